@@ -1,0 +1,20 @@
+# softwarp_component(NAME [LIBRARY...]): the static library softwarp_NAME, from this folder.
+function(softwarp_component name)
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  add_library(softwarp_${name} STATIC ${sources})
+  target_include_directories(softwarp_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(softwarp_${name} PUBLIC ${ARGN})
+endfunction()
+
+# softwarp_test(NAME [LIBRARY...]): the GoogleTest program NAME_test, from this folder.
+function(softwarp_test name)
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  add_executable(${name}_test ${sources})
+  target_include_directories(${name}_test PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  target_compile_definitions(${name}_test PRIVATE TEST_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
+  # Optimising test bodies costs more time than it saves.
+  target_compile_options(${name}_test PRIVATE -O0)
+  target_link_libraries(${name}_test PRIVATE ${ARGN} GTest::gmock GTest::gtest_main)
+  add_test(NAME ${name} COMMAND ${name}_test --gtest_brief=1)
+  set_tests_properties(${name} PROPERTIES TIMEOUT 900)
+endfunction()

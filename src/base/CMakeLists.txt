@@ -1,0 +1,1 @@
+softwarp_component(base fmt::fmt)

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "ptx/module.h"
+
+namespace softwarp::ptx {
+
+// Parses and validates a module. Throws Error at the first fault.
+Module parse(Source source);
+
+}  // namespace softwarp::ptx
