@@ -1,0 +1,36 @@
+// The device: memory, and the worker threads that run launches.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "device/launch.h"
+#include "device/memory.h"
+#include "device/options.h"
+
+namespace softwarp::device {
+
+// Safe to use from many threads. Must outlive its modules, and its launches must have ended.
+class Device {
+ public:
+  explicit Device(const Options& options);
+  Device(const Device&) = delete;
+  Device& operator=(const Device&) = delete;
+  ~Device();
+
+  const Options& options() const;
+  Memory& memory();
+
+  // Starts a launch beside those already running. `ended` is called once, on a worker thread.
+  // It may start more launches, but must not wait.
+  void start(std::shared_ptr<Launch> launch, std::function<void()> ended);
+
+  // Runs a launch to its end, and throws its fault.
+  void run(const std::shared_ptr<Launch>& launch);
+
+  // The table that `--stats` prints: launches, engine, compile time and run time by kernel.
+  std::string statistics() const;
+};
+
+}  // namespace softwarp::device

@@ -1,0 +1,34 @@
+// The settings of `softwarp run`. They travel as SOFTWARP_* variables, so children inherit them.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/simd.h"
+
+namespace softwarp::device {
+
+enum class Engine : u8 { Auto, Jit, Interpreter };
+
+// The cores that this process may use.
+unsigned available_cores();
+
+struct Options {
+  Engine engine = Engine::Auto;
+  unsigned threads = available_cores();
+  unsigned architecture = 80;  // the compute capability that the device reports
+  Simd simd = host_simd();
+  bool stats = false;
+};
+
+// Sets "engine", "threads", "arch", "simd" or "stats" from text as a user writes it. Throws
+// Error(InvalidValue), saying what is allowed.
+void set_option(Options& options, std::string_view name, std::string_view value);
+
+// "SOFTWARP_ENGINE" for "engine".
+std::string variable_for_option(std::string_view name);
+
+// The defaults, changed by each variable that is set. Throws as set_option does.
+Options options_from_environment();
+
+}  // namespace softwarp::device
