@@ -10,7 +10,7 @@ namespace softwarp::device {
 
 enum class Engine : u8 { Auto, Jit, Interpreter };
 
-// The cores that this process may use.
+// The cores that this process may use, by its affinity mask and its cgroup's quota.
 unsigned available_cores();
 
 struct Options {
@@ -21,8 +21,8 @@ struct Options {
   bool stats = false;
 };
 
-// Sets "engine", "threads", "arch", "simd" or "stats" from text as a user writes it. Throws
-// Error(InvalidValue), saying what is allowed.
+// Sets "engine", "threads", "arch" (as "sm_80"), "simd" or "stats" ("0" or "1") from text as a
+// user writes it. Throws Error(InvalidValue), saying what is allowed.
 void set_option(Options& options, std::string_view name, std::string_view value);
 
 // "SOFTWARP_ENGINE" for "engine".

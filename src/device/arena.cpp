@@ -1,0 +1,73 @@
+#include "device/arena.h"
+
+#include <fmt/format.h>
+#include <sys/mman.h>
+
+#include <cerrno>
+#include <system_error>
+
+#include "device/error.h"
+
+namespace softwarp::device {
+namespace {
+
+// Out of reach of any 32-bit index into an array of words.
+constexpr u64 kOuterGuard = u64{16} << 30;
+
+void* pointer(u64 address) { return reinterpret_cast<void*>(address); }
+
+// A mapping and the guard that follows it.
+u64 footprint(u64 bytes) { return round_up(bytes, Arena::kHugePage) + Arena::kHugePage; }
+
+void* reserve(u64 address, u64 bytes, int flags) {
+  return mmap(pointer(address), bytes, PROT_NONE,
+              MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | flags, -1, 0);
+}
+
+[[noreturn]] void fail(const char* what, u64 bytes) {
+  throw Error(Failure::OutOfMemory, fmt::format("cannot {} {} bytes for device memory: {}", what,
+                                                bytes, std::generic_category().message(errno)));
+}
+
+}  // namespace
+
+Arena::Arena(u64 bytes) : reserved_bytes_(bytes + 2 * kOuterGuard) {
+  void* reservation = reserve(0, reserved_bytes_, 0);
+  if (reservation == MAP_FAILED) fail("reserve addresses of", reserved_bytes_);
+  reservation_ = reinterpret_cast<u64>(reservation);
+  next_ = begin_ = round_up(reservation_ + kOuterGuard, kHugePage);
+  end_ = begin_ + bytes;
+}
+
+Arena::~Arena() { munmap(pointer(reservation_), reserved_bytes_); }
+
+u64 Arena::map(u64 bytes) {
+  u64 address = find_room(next_, footprint(bytes));
+  if (address == 0) address = find_room(begin_, footprint(bytes));
+  if (address == 0) {
+    throw Error(Failure::OutOfMemory,
+                fmt::format("device memory is too fragmented for {} more bytes", bytes));
+  }
+  if (mprotect(pointer(address), bytes, PROT_READ | PROT_WRITE) != 0) fail("map", bytes);
+  if (bytes >= kHugePage) madvise(pointer(address), bytes, MADV_HUGEPAGE);
+  mappings_.emplace(address, bytes);
+  next_ = address + footprint(bytes);
+  return address;
+}
+
+void Arena::unmap(u64 address) {
+  // Mapping over the pages frees them, and lets no other mapping in between.
+  reserve(address, footprint(mappings_.at(address)), MAP_FIXED);
+  mappings_.erase(address);
+}
+
+// The first gap of `bytes` at or after `from`, which is in no mapping's footprint; 0 if none.
+u64 Arena::find_room(u64 from, u64 bytes) const {
+  for (auto next = mappings_.lower_bound(from); next != mappings_.end(); ++next) {
+    if (from + bytes <= next->first) return from;
+    from = next->first + footprint(next->second);
+  }
+  return from + bytes <= end_ ? from : 0;
+}
+
+}  // namespace softwarp::device

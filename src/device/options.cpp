@@ -1,0 +1,109 @@
+#include "device/options.h"
+
+#include <fmt/format.h>
+#include <sched.h>
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <charconv>
+#include <cstdlib>
+#include <span>
+
+#include "device/cgroup.h"
+#include "device/error.h"
+
+namespace softwarp::device {
+namespace {
+
+constexpr unsigned kMaxThreads = CPU_SETSIZE;
+
+constexpr auto kOptionNames =
+    std::to_array<std::string_view>({"engine", "threads", "arch", "simd", "stats"});
+
+// In the order of their enumerations.
+constexpr auto kEngines = std::to_array<std::string_view>({"auto", "jit", "interpreter"});
+constexpr auto kSimdLevels = std::to_array<std::string_view>({"baseline", "avx2", "avx512"});
+constexpr auto kSwitch = std::to_array<std::string_view>({"0", "1"});
+
+constexpr auto kArchitectures = std::to_array<std::string_view>(
+    {"sm_50", "sm_52",  "sm_53",  "sm_60",  "sm_61",  "sm_62", "sm_70",
+     "sm_72", "sm_75",  "sm_80",  "sm_86",  "sm_87",  "sm_88", "sm_89",
+     "sm_90", "sm_100", "sm_103", "sm_110", "sm_120", "sm_121"});
+
+size_t choose(std::string_view name, std::string_view value,
+              std::span<const std::string_view> choices) {
+  const auto choice = std::ranges::find(choices, value);
+  if (choice != choices.end()) return choice - choices.begin();
+  throw Error(Failure::InvalidValue,
+              fmt::format("{} must be one of {}, not '{}'", name, fmt::join(choices, ", "), value));
+}
+
+// 0 if `text` is anything but a number.
+unsigned to_number(std::string_view text) {
+  unsigned number = 0;
+  const char* end = text.data() + text.size();
+  return std::from_chars(text.data(), end, number).ptr == end ? number : 0;
+}
+
+unsigned parse_threads(std::string_view value) {
+  const unsigned threads = to_number(value);
+  if (threads >= 1 && threads <= kMaxThreads) return threads;
+  throw Error(Failure::InvalidValue,
+              fmt::format("threads must be a number from 1 to {}, not '{}'", kMaxThreads, value));
+}
+
+unsigned parse_architecture(std::string_view value) {
+  choose("arch", value, kArchitectures);
+  return to_number(value.substr(value.find('_') + 1));
+}
+
+Simd parse_simd(std::string_view value) {
+  const auto simd = static_cast<Simd>(choose("simd", value, kSimdLevels));
+  if (simd <= host_simd()) return simd;
+  throw Error(Failure::InvalidValue,
+              fmt::format("this CPU does not have {}; its widest simd level is {}", value,
+                          kSimdLevels[static_cast<size_t>(host_simd())]));
+}
+
+}  // namespace
+
+unsigned available_cores() {
+  static const u64 quota = cgroup_cores().value_or(kMaxThreads);
+  cpu_set_t cores;
+  // This fails only where the machine has more cores than the set can hold.
+  const bool known = sched_getaffinity(0, sizeof cores, &cores) == 0;
+  return std::min<u64>(known ? CPU_COUNT(&cores) : kMaxThreads, quota);
+}
+
+void set_option(Options& options, std::string_view name, std::string_view value) {
+  choose("an option", name, kOptionNames);
+  if (name == "engine") options.engine = static_cast<Engine>(choose(name, value, kEngines));
+  if (name == "threads") options.threads = parse_threads(value);
+  if (name == "arch") options.architecture = parse_architecture(value);
+  if (name == "simd") options.simd = parse_simd(value);
+  if (name == "stats") options.stats = choose(name, value, kSwitch) == 1;
+}
+
+std::string variable_for_option(std::string_view name) {
+  std::string variable = "SOFTWARP_";
+  for (const unsigned char letter : name) variable += static_cast<char>(std::toupper(letter));
+  return variable;
+}
+
+Options options_from_environment() {
+  Options options;
+  for (const std::string_view name : kOptionNames) {
+    const std::string variable = variable_for_option(name);
+    const char* value = std::getenv(variable.c_str());
+    if (value == nullptr || *value == '\0') continue;
+    try {
+      set_option(options, name, value);
+    } catch (const Error& error) {
+      throw Error(error.failure(), fmt::format("{}: {}", variable, error.what()));
+    }
+  }
+  return options;
+}
+
+}  // namespace softwarp::device

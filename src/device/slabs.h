@@ -1,0 +1,39 @@
+// Packs small allocations together, since a process may have only some 65,000 mappings.
+#pragma once
+
+#include <map>
+#include <set>
+#include <vector>
+
+#include "device/arena.h"
+
+namespace softwarp::device {
+
+// A slab is one mapping, cut into slots of one size. Not thread-safe.
+class Slabs {
+ public:
+  static constexpr u64 kLargest = 512 << 10;
+
+  // Slots start at multiples of `alignment`.
+  Slabs(Arena& arena, u64 alignment) : arena_(arena), alignment_(alignment) {}
+
+  // `size` is from 1 to kLargest. Throws Error(OutOfMemory).
+  u64 take(u64 size);
+  void give_back(u64 address);
+
+ private:
+  struct Slab {
+    u64 slot_bytes = 0;
+    std::vector<u16> free_slots;
+  };
+
+  u64 slot_bytes_for(u64 size) const;
+  u64 add_slab(u64 slot_bytes);
+
+  Arena& arena_;
+  u64 alignment_;
+  std::map<u64, Slab> slabs_;               // by address
+  std::map<u64, std::set<u64>> with_room_;  // addresses of slabs, by slot size
+};
+
+}  // namespace softwarp::device
