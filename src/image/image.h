@@ -27,8 +27,9 @@ class Error : public std::runtime_error {
 };
 
 struct Listing {
-  ptx::Source source;   // for a text file, line numbers are the file's own
-  unsigned target = 0;  // 80 for sm_80; 0 if the listing does not say
+  ptx::Source source;    // for a text file, line numbers are the file's own
+  unsigned target = 0;   // 80 for sm_80; 0 if the listing does not say
+  bool portable = true;  // false for sm_90a, sm_100f and the like
 };
 
 // One translation unit, with a listing for each architecture that it was built for.

@@ -1,0 +1,125 @@
+#include "image/elf_file.h"
+
+#include <fmt/core.h>
+#include <gelf.h>
+
+#include <algorithm>
+#include <memory>
+
+#include "image/budget.h"
+#include "image/bytes.h"
+
+namespace softwarp::image {
+namespace {
+
+constexpr size_t kMaxMemberName = 255;
+
+struct ElfCloser {
+  void operator()(Elf* elf) const { elf_end(elf); }
+};
+using ElfHandle = std::unique_ptr<Elf, ElfCloser>;
+
+[[noreturn]] void damaged(const std::string& name, std::string_view why) {
+  refuse(name, fmt::format("damaged ELF file: {}", why));
+}
+
+ElfHandle open(std::string_view bytes) {
+  [[maybe_unused]] static const unsigned version = elf_version(EV_CURRENT);
+  // libelf writes only to files that are opened for update.
+  return ElfHandle(elf_memory(const_cast<char*>(bytes.data()), bytes.size()));
+}
+
+std::string_view contents_of(const GElf_Shdr& section, std::string_view file,
+                             const std::string& name) {
+  if (section.sh_type == SHT_NOBITS) return {};
+  const auto contents = slice(file, section.sh_offset, section.sh_size);
+  if (!contents) damaged(name, "a section lies past its end");
+  return *contents;
+}
+
+// Reads no more of a name than it compares: all sections could share one endless name.
+std::vector<std::string_view>* list_for(ElfFile& file, std::string_view names, u64 offset) {
+  using namespace std::string_view_literals;
+  const std::string_view name = names.substr(std::min<u64>(offset, names.size()));
+  if (name.starts_with(".nv_fatbin\0"sv)) return &file.fatbins;
+  if (name.starts_with("__nv_relfatbin\0"sv)) return &file.relocatable_fatbins;
+  if (name.starts_with(".nv_debug_ptx_txt")) return &file.debug_ptx;
+  return nullptr;
+}
+
+}  // namespace
+
+ElfFile read_elf(std::string_view bytes, const std::string& name) {
+  const ElfHandle elf = open(bytes);
+  GElf_Ehdr header;
+  if (gelf_getehdr(elf.get(), &header) == nullptr) damaged(name, "its header is invalid");
+  ElfFile file{.is_cubin = header.e_machine == EM_CUDA};
+  if (header.e_shoff == 0) return file;
+
+  size_t names_index = 0;
+  GElf_Shdr section;
+  if (elf_getshdrstrndx(elf.get(), &names_index) != 0 ||
+      gelf_getshdr(elf_getscn(elf.get(), names_index), &section) == nullptr) {
+    damaged(name, "its table of sections is missing or cut short");
+  }
+  const std::string_view names = contents_of(section, bytes, name);
+  for (Elf_Scn* next = nullptr; (next = elf_nextscn(elf.get(), next)) != nullptr;) {
+    if (gelf_getshdr(next, &section) == nullptr) damaged(name, elf_errmsg(-1));
+    if (auto* list = list_for(file, names, section.sh_name)) {
+      list->push_back(contents_of(section, bytes, name));
+    }
+  }
+  return file;
+}
+
+void for_each_member(std::string_view archive, const std::string& name,
+                     const MemberVisitor& visit) {
+  const ElfHandle elf = open(archive);
+  u64 end = kArchiveMagic.size();
+  for (Elf_Cmd command = ELF_C_READ_MMAP; elf && command != ELF_C_NULL;) {
+    const ElfHandle member(elf_begin(-1, command, elf.get()));
+    const Elf_Arhdr* header = elf_getarhdr(member.get());
+    if (header == nullptr) break;
+    const u64 start = elf_getbase(member.get());
+    const auto contents = slice(archive, start, header->ar_size);
+    if (!contents || start < end) break;
+    end = start + contents->size();
+    const std::string_view member_name(header->ar_name, strnlen(header->ar_name, kMaxMemberName));
+    // The index of symbols and the table of long names start with a slash.
+    if (!member_name.starts_with('/')) visit(*contents, fmt::format("{}({})", name, member_name));
+    command = elf_next(member.get());
+  }
+  if (round_up(end, 2) < archive.size()) {
+    refuse(name, fmt::format("damaged archive: no valid member at byte {}", round_up(end, 2)));
+  }
+}
+
+std::string_view elf_at(const void* start, const std::string& name) {
+  const auto* bytes = static_cast<const char*>(start);
+  if (bytes[EI_CLASS] != ELFCLASS64) refuse(name, "not a 64-bit ELF file");
+  u64 size = sizeof(Elf64_Ehdr);
+  const auto include = [&](u64 offset, u64 length) {
+    check_piece_size(std::max(offset, length), name);
+    size = std::max(size, offset + length);
+  };
+  const auto header = load<Elf64_Ehdr>(bytes);
+  if (header.e_shoff == 0) return {bytes, size};
+
+  const auto section_at = [&](u64 index) {
+    const u64 offset = header.e_shoff + index * sizeof(Elf64_Shdr);
+    include(offset, sizeof(Elf64_Shdr));
+    return load<Elf64_Shdr>(bytes + offset);
+  };
+  // A count too large for the header is kept in the first section.
+  const u64 count = header.e_shnum != 0 ? header.e_shnum : section_at(0).sh_size;
+  for (u64 index = 0; index < count; ++index) {
+    // Only these kinds are read. NVIDIA's own can have a size without any contents.
+    const Elf64_Shdr section = section_at(index);
+    if (section.sh_type == SHT_PROGBITS || section.sh_type == SHT_STRTAB) {
+      include(section.sh_offset, section.sh_size);
+    }
+  }
+  return {bytes, size};
+}
+
+}  // namespace softwarp::image

@@ -1,0 +1,32 @@
+// The parts of ELF files and archives, through libelf. Contents are views, never copies.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace softwarp::image {
+
+constexpr std::string_view kElfMagic = "\177ELF";
+constexpr std::string_view kArchiveMagic = "!<arch>\n";
+constexpr std::string_view kThinArchiveMagic = "!<thin>\n";
+
+struct ElfFile {
+  bool is_cubin = false;
+  std::vector<std::string_view> fatbins;              // .nv_fatbin
+  std::vector<std::string_view> relocatable_fatbins;  // __nv_relfatbin
+  std::vector<std::string_view> debug_ptx;  // .nv_debug_ptx_txt, one for each unit linked in
+};
+
+ElfFile read_elf(std::string_view bytes, const std::string& name);
+
+using MemberVisitor = std::function<void(std::string_view contents, const std::string& name)>;
+
+// Members are named "archive(member)".
+void for_each_member(std::string_view archive, const std::string& name, const MemberVisitor& visit);
+
+// The extent of a 64-bit ELF file that comes without a size, by its own headers.
+std::string_view elf_at(const void* start, const std::string& name);
+
+}  // namespace softwarp::image

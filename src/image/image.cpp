@@ -1,0 +1,75 @@
+#include "image/image.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "image/bytes.h"
+#include "image/elf_file.h"
+#include "image/fatbin.h"
+#include "image/input_file.h"
+#include "image/search.h"
+
+namespace softwarp::image {
+namespace {
+
+// __fatBinC_Wrapper_t of the toolkit's fatbinary_section.h.
+struct Wrapper {
+  u32 magic;
+  u32 version;
+  const void* fatbin;
+  const void* const* relocatable_fatbins;  // in the linked version: a list that ends in null
+};
+constexpr std::string_view kWrapperMagic = "\xb1\x43\x62\x46";
+constexpr u32 kPlainWrapper = 1;
+constexpr u32 kLinkedWrapper = 2;
+
+// Stops at a NUL, since the image may be a shorter string.
+bool has_magic(const void* image, std::string_view magic) {
+  return std::string_view(static_cast<const char*>(image),
+                          strnlen(static_cast<const char*>(image), magic.size())) == magic;
+}
+
+void add_wrapped(Search& search, const Wrapper& wrapper, const std::string& name) {
+  if (wrapper.version != kPlainWrapper && wrapper.version != kLinkedWrapper) {
+    refuse(name, "unknown fatbin wrapper version " + std::to_string(wrapper.version));
+  }
+  if (wrapper.fatbin == nullptr) refuse(name, "the wrapper holds no fatbin");
+  if (wrapper.version == kLinkedWrapper && wrapper.relocatable_fatbins != nullptr) {
+    for (const void* const* next = wrapper.relocatable_fatbins; *next != nullptr; ++next) {
+      search.add(fatbin_at(*next, name), Search::Stage::Relocatable);
+    }
+  }
+  search.add(fatbin_at(wrapper.fatbin, name));
+}
+
+}  // namespace
+
+const Listing& Unit::best_for(unsigned architecture) const {
+  return *std::ranges::max_element(listings, {}, [&](const Listing& listing) {
+    const bool fits = listing.target <= architecture;
+    return std::tuple(fits, fits ? i64{listing.target} : -i64{listing.target}, listing.portable);
+  });
+}
+
+std::vector<Unit> find_ptx(std::string_view bytes, const std::string& name) {
+  Search search(name);
+  search.add(bytes);
+  return std::move(search).finish();
+}
+
+std::vector<Unit> find_ptx_in_file(const std::filesystem::path& path) {
+  const InputFile file(path);
+  return find_ptx(file.bytes(), path.string());
+}
+
+std::vector<Unit> find_ptx_in_memory(const void* image, const std::string& name) {
+  if (image == nullptr) refuse(name, "a null pointer");
+  if (has_magic(image, kFatbinMagic)) return find_ptx(fatbin_at(image, name), name);
+  if (has_magic(image, kElfMagic)) return find_ptx(elf_at(image, name), name);
+  if (!has_magic(image, kWrapperMagic)) return find_ptx(static_cast<const char*>(image), name);
+  Search search(name);
+  add_wrapped(search, load<Wrapper>(image), name);
+  return std::move(search).finish();
+}
+
+}  // namespace softwarp::image

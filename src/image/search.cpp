@@ -1,0 +1,163 @@
+#include "image/search.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "image/elf_file.h"
+#include "image/lines.h"
+#include "image/text.h"
+
+namespace softwarp::image {
+namespace {
+
+constexpr size_t kMaxArchitecturesShown = 16;
+
+std::string list_architectures(const std::set<unsigned>& all) {
+  std::vector<unsigned> shown(all.begin(), all.end());
+  shown.resize(std::min(shown.size(), kMaxArchitecturesShown));
+  return fmt::format("sm_{}", fmt::join(shown, ", sm_"));
+}
+
+}  // namespace
+
+void Search::add(std::string_view bytes, Stage stage) {
+  budget_.earn(bytes.size());
+  if (add_binary(bytes, name_, stage, 0)) return;
+  is_text_ = true;
+  for (std::string& text : read_text(bytes, name_, budget_)) {
+    add_listing(found_.size(), stage, name_, std::move(text));
+  }
+}
+
+// Returns false if `bytes` is in no binary format that we know.
+bool Search::add_binary(std::string_view bytes, const std::string& name, Stage stage,
+                        unsigned depth) {
+  if (bytes.starts_with(kFatbinMagic)) {
+    add_fatbins(bytes, name, stage);
+  } else if (bytes.starts_with(kElfMagic)) {
+    add_elf(bytes, name);
+  } else if (bytes.starts_with(kArchiveMagic)) {
+    if (depth == kMaxArchiveDepth) {
+      refuse(name_, fmt::format("archives are nested more than {} deep", kMaxArchiveDepth));
+    }
+    for_each_member(bytes, name, [&](std::string_view contents, const std::string& member) {
+      add_binary(contents, member, stage, depth + 1);
+    });
+  } else if (bytes.starts_with(kThinArchiveMagic)) {
+    refuse(name, "a thin archive only names its members; give one of them (ar t lists them)");
+  } else {
+    return false;
+  }
+  return true;
+}
+
+void Search::add_elf(std::string_view bytes, const std::string& name) {
+  const ElfFile file = read_elf(bytes, name);
+  saw_cubin_ |= file.is_cubin;
+  add_debug_ptx(file.debug_ptx, name, Stage::Final, found_.size());
+  for (const auto section : file.relocatable_fatbins)
+    add_fatbins(section, name, Stage::Relocatable);
+  for (const auto section : file.fatbins) add_fatbins(section, name, Stage::Final);
+}
+
+void Search::add_fatbins(std::string_view bytes, const std::string& name, Stage stage) {
+  budget_.spend(bytes.size(), name);
+  while (!bytes.empty()) add_fatbin(take_fatbin(bytes, name), name, stage);
+}
+
+void Search::add_fatbin(const std::vector<FatbinEntry>& entries, const std::string& name,
+                        Stage stage) {
+  const size_t unit = found_.size();
+  for (const FatbinEntry& entry : entries) {
+    if (entry.kind != FatbinEntry::Kind::Ptx) continue;
+    std::string text = unpack(entry, name, budget_);
+    text.resize(std::min(text.find('\0'), text.size()));
+    if (text.find('\r') != std::string::npos) text = with_unix_line_ends(text);
+    add_listing(unit, stage, name, std::move(text));
+  }
+  if (found_.size() > unit) return;
+
+  for (const FatbinEntry& entry : entries) {
+    if (entry.kind == FatbinEntry::Kind::LtoIr) lto_ir_.insert(entry.architecture);
+    if (entry.kind != FatbinEntry::Kind::Cubin) continue;
+    machine_code_.insert(entry.architecture);
+    const std::string cubin = unpack(entry, name, budget_);
+    add_debug_ptx(read_elf(cubin, name).debug_ptx, name, stage, unit);
+  }
+}
+
+// The cubins of one fatbin were linked from the same units, in the same order.
+void Search::add_debug_ptx(const std::vector<std::string_view>& sections, const std::string& name,
+                           Stage stage, size_t first_unit) {
+  size_t unit = first_unit;
+  for (const std::string_view section : sections) {
+    if (section.empty()) continue;
+    check_piece_size(section.size(), name);
+    budget_.spend(section.size(), name);
+    std::string text(section);
+    std::ranges::replace(text, '\0', '\n');
+    add_listing(unit++, stage, name, std::move(text));
+  }
+}
+
+void Search::add_listing(size_t unit, Stage stage, const std::string& name, std::string text) {
+  const u64 overhead = sizeof(Found) + sizeof(Listing) + name.size();
+  budget_.spend(overhead, name);
+  budget_.keep(overhead + text.capacity(), name);
+  if (unit == found_.size()) found_.push_back({.stage = stage});
+  found_[unit].unit.listings.push_back(make_listing(name, std::move(text)));
+}
+
+// A linked cubin with line information repeats the PTX of the objects that it was made from.
+void Search::drop_linked_copies() {
+  std::set<size_t> relocatable;
+  for (const Found& found : found_) {
+    if (found.stage != Stage::Relocatable) continue;
+    for (const Listing& listing : found.unit.listings) {
+      relocatable.insert(hash_declarations(listing.source.text));
+    }
+  }
+  if (relocatable.empty()) return;
+  const auto is_copy = [&](const Listing& listing) {
+    return relocatable.contains(hash_declarations(listing.source.text));
+  };
+  std::erase_if(found_, [&](const Found& found) {
+    return found.stage == Stage::Final && std::ranges::any_of(found.unit.listings, is_copy);
+  });
+}
+
+std::string Search::explain_absence() const {
+  if (!lto_ir_.empty() || !machine_code_.empty()) {
+    const bool lto = !lto_ir_.empty();
+    const std::set<unsigned>& architectures = lto ? lto_ir_ : machine_code_;
+    return fmt::format(
+        "no PTX, only {0} for {1}; add -gencode arch=compute_{2},code=compute_{2} to nvcc's flags",
+        lto ? "link-time (LTO) IR" : "machine code", list_architectures(architectures),
+        *architectures.begin());
+  }
+  if (saw_cubin_) {
+    return "no PTX, only machine code; add -lineinfo to nvcc's flags, or use -ptx for -cubin";
+  }
+  return "no PTX, and no other device code from nvcc; if the program loads its kernels from a "
+         "library or a file, give that instead";
+}
+
+std::vector<Unit> Search::finish() && {
+  if (found_.empty()) throw Error(Error::Kind::NoPtx, name_ + ": " + explain_absence());
+  drop_linked_copies();
+  std::vector<Unit> units;
+  units.reserve(found_.size());
+  for (Found& found : found_) {
+    units.push_back(std::move(found.unit));
+    if (is_text_) continue;
+    // In a binary, a line number means nothing without the listing that it counts in.
+    for (Listing& listing : units.back().listings) {
+      if (found_.size() > 1) listing.source.name += fmt::format("#{}", units.size());
+      if (listing.target != 0) listing.source.name += fmt::format("[sm_{}]", listing.target);
+    }
+  }
+  return units;
+}
+
+}  // namespace softwarp::image

@@ -1,0 +1,55 @@
+// Walks through containers and gathers the units in them.
+#pragma once
+
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "image/budget.h"
+#include "image/fatbin.h"
+#include "image/image.h"
+
+namespace softwarp::image {
+
+class Search {
+ public:
+  // With separate compilation, each object keeps a relocatable fatbin beside the linked one.
+  enum class Stage : u8 { Final, Relocatable };
+
+  explicit Search(std::string name) : name_(std::move(name)) {}
+
+  // Adds an input of any format.
+  void add(std::string_view bytes, Stage stage = Stage::Final);
+
+  // Throws Error if no input held PTX.
+  std::vector<Unit> finish() &&;
+
+ private:
+  struct Found {
+    Unit unit;
+    Stage stage;
+  };
+
+  bool add_binary(std::string_view bytes, const std::string& name, Stage stage, unsigned depth);
+  void add_elf(std::string_view bytes, const std::string& name);
+  void add_fatbins(std::string_view bytes, const std::string& name, Stage stage);
+  void add_fatbin(const std::vector<FatbinEntry>& entries, const std::string& name, Stage stage);
+  void add_debug_ptx(const std::vector<std::string_view>& sections, const std::string& name,
+                     Stage stage, size_t first_unit);
+  void add_listing(size_t unit, Stage stage, const std::string& name, std::string text);
+  void drop_linked_copies();
+  std::string explain_absence() const;
+
+  std::string name_;
+  Budget budget_;
+  std::vector<Found> found_;
+  bool is_text_ = false;
+
+  // What there was instead of PTX.
+  std::set<unsigned> machine_code_;
+  std::set<unsigned> lto_ir_;
+  bool saw_cubin_ = false;
+};
+
+}  // namespace softwarp::image
