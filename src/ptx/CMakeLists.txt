@@ -1,0 +1,1 @@
+softwarp_component(ptx softwarp_base)

@@ -1,0 +1,69 @@
+#include "ptx/diagnostic.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "ptx/lines.h"
+
+namespace softwarp::ptx {
+namespace {
+
+// A longer line is shown as this many bytes around the caret.
+constexpr size_t kShownBytes = 160;
+constexpr std::string_view kEllipsis = "...";
+
+// One column for each byte, and nothing that a terminal would act on.
+std::string printable(std::string_view text) {
+  std::string result(text);
+  std::ranges::replace_if(result, [](u8 c) { return c != '\t' && (c < ' ' || c > '~'); }, '?');
+  return result;
+}
+
+// File names and messages may hold UTF-8.
+std::string without_controls(std::string text) {
+  std::ranges::replace_if(text, [](u8 c) { return c < ' ' || c == 0x7f; }, '?');
+  return text;
+}
+
+std::string excerpt(std::string_view line, Location location) {
+  const size_t caret = std::min<size_t>(std::max(location.column, 1U) - 1, line.size());
+  const bool clip_start = line.size() > kShownBytes && caret > kShownBytes / 2;
+  const size_t start = clip_start ? caret - kShownBytes / 2 : 0;
+  const std::string_view window = line.substr(start, kShownBytes);
+  const std::string_view before = clip_start ? kEllipsis : "";
+  const std::string_view after = start + window.size() < line.size() ? kEllipsis : "";
+
+  std::string indent = fmt::format("{}{}", before, window.substr(0, caret - start));
+  std::ranges::replace_if(indent, [](char c) { return c != '\t'; }, ' ');
+  const size_t marked = std::min<size_t>(location.length, start + window.size() - caret);
+  return fmt::format("{}{}{}\n{}^{}\n", before, printable(window), after, indent,
+                     std::string(std::max<size_t>(marked, 1) - 1, '~'));
+}
+
+}  // namespace
+
+Diagnostic make_diagnostic(const Source& source, Location location, std::string message) {
+  std::string_view line;
+  if (location.line != 0) {
+    line = std::string_view(source.text).substr(offset_of_line(source.text, location.line));
+    line = line.substr(0, line.find('\n'));
+    while (line.ends_with('\r') || line.ends_with('\0')) line.remove_suffix(1);
+  }
+  return {source.name, location, std::move(message), std::string(line)};
+}
+
+std::string render(const Diagnostic& diagnostic) {
+  const std::string file = without_controls(diagnostic.file);
+  const std::string message = without_controls(diagnostic.message);
+  const Location location = diagnostic.location;
+  if (location.line == 0) return fmt::format("{}: error: {}\n", file, message);
+  return fmt::format("{}:{}:{}: error: {}\n{}", file, location.line, location.column, message,
+                     excerpt(diagnostic.source_line, location));
+}
+
+Error::Error(Diagnostic diagnostic)
+    : std::runtime_error(render(diagnostic)), diagnostic_(std::move(diagnostic)) {}
+
+}  // namespace softwarp::ptx

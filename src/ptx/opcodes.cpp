@@ -1,0 +1,69 @@
+#include "ptx/opcodes.h"
+
+#include <algorithm>
+
+#include "ptx/limits.h"
+#include "ptx/vocabulary.h"
+
+namespace softwarp::ptx {
+namespace {
+
+Space space_of(const Modifiers& modifiers) {
+  if (modifiers.has(Mod::Global)) return Space::Global;
+  if (modifiers.has_any({Mod::Shared, Mod::SharedCta})) return Space::Shared;
+  if (modifiers.has(Mod::Local)) return Space::Local;
+  if (modifiers.has(Mod::Const)) return Space::Const;
+  if (modifiers.has_any({Mod::Param, Mod::ParamEntry, Mod::ParamFunc})) return Space::Param;
+  return Space::Generic;
+}
+
+}  // namespace
+
+const Opcode& OpcodeParser::parse(const Token& name) {
+  Lexer& lexer = context_.lexer;
+  spelling_ = name.text;
+  words_.clear();
+  while (lexer.at(Token::Kind::Word)) {
+    spelling_ += words_.emplace_back(lexer.take()).text;
+    context_.check_limit(words_.size(), kMaxModifiers, "modifiers", words_.back().location);
+  }
+  const auto found = known_.find(spelling_);
+  if (found != known_.end()) return found->second;
+  return known_.emplace(spelling_, decode(name)).first->second;
+}
+
+Opcode OpcodeParser::decode(const Token& name) const {
+  const bool is_newer = context_.module.version > kNewestKnownVersion;
+  const std::span<const Form> forms = forms_of(name.text);
+  if (forms.empty() && !is_unsupported_opcode(name.text) && !is_newer) {
+    context_.fail(name.location, "unknown instruction {}", quote(name.text));
+  }
+
+  Opcode opcode{.spelling = spelling_, .name = std::string(name.text)};
+  std::vector<Mod> modifiers;
+  std::vector<Type> types;
+  for (const Token& token : words_) {
+    const std::string_view word = token.text.substr(1);
+    if (const Type type = find_type(word); type != Type::None) {
+      types.push_back(type);
+    } else if (const Mod mod = find_modifier(word); mod != Mod::None) {
+      modifiers.push_back(mod);
+      opcode.modifiers.add(mod);
+    } else if (!is_unsupported_word(word) && !is_newer) {
+      context_.fail(token.location, "unknown modifier {}", quote(token.text));
+    }
+  }
+  std::copy_n(types.begin(), std::min(types.size(), opcode.types.size()), opcode.types.begin());
+  opcode.space = space_of(opcode.modifiers);
+
+  const bool has_other_words = types.size() + modifiers.size() < words_.size();
+  for (const Form& form : forms) {
+    if (!has_other_words && form.matches(modifiers, types)) opcode.forms.push_back(&form);
+    if (!form.operands.empty() && form.operands.back().shape >= OperandForm::Shape::Label) {
+      opcode.syntax = form.operands.back().shape;
+    }
+  }
+  return opcode;
+}
+
+}  // namespace softwarp::ptx

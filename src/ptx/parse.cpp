@@ -1,0 +1,141 @@
+// The module's head, and the statements at module scope. Manual section 11.
+#include "ptx/parse.h"
+
+#include <charconv>
+
+#include "base/float_environment.h"
+#include "ptx/body.h"
+#include "ptx/constant.h"
+#include "ptx/debug_info.h"
+#include "ptx/functions.h"
+#include "ptx/limits.h"
+#include "ptx/signatures.h"
+
+namespace softwarp::ptx {
+namespace {
+
+// Before these, floating point and the calling convention were different.
+constexpr unsigned kOldestVersion = 20;
+constexpr unsigned kOldestTarget = 20;
+
+std::optional<unsigned> read_small_number(std::string_view digits) {
+  u16 number = 0;
+  const auto [stop, error] = std::from_chars(digits.begin(), digits.end(), number);
+  if (error != std::errc{} || stop != digits.end()) return std::nullopt;
+  return number;
+}
+
+void parse_version(Context& context) {
+  Lexer& lexer = context.lexer;
+  if (lexer.at(Token::Kind::End)) context.fail(lexer.peek().location, "the text holds no PTX");
+  if (!lexer.accept(".version")) {
+    context.fail(lexer.peek().location,
+                 "PTX starts with '.version'; the head of this listing may be cut off");
+  }
+  const Token token = lexer.expect(Token::Kind::Number, "a version such as 8.0");
+  const size_t dot = token.text.find('.');
+  const auto major = read_small_number(token.text.substr(0, dot));
+  const auto minor = read_small_number(token.text.substr(dot + 1));
+  if (dot == std::string_view::npos || !major || !minor || *minor > 9) {
+    context.fail(token.location, "expected a version such as 8.0");
+  }
+  context.module.version = *major * 10 + *minor;
+  if (context.module.version < kOldestVersion) {
+    context.fail(token.location, "versions before 2.0 are not supported");
+  }
+}
+
+// 90 for "sm_90a".
+std::optional<unsigned> architecture_of(std::string_view word) {
+  if (!word.starts_with("sm_") && !word.starts_with("compute_")) return std::nullopt;
+  word.remove_prefix(word.find('_') + 1);
+  if (word.ends_with('a') || word.ends_with('f')) word.remove_suffix(1);
+  return read_small_number(word);
+}
+
+void parse_target(Context& context) {
+  Lexer& lexer = context.lexer;
+  const Location start = lexer.peek().location;
+  lexer.expect(".target");
+  do {
+    const Token word = lexer.expect(Token::Kind::Name, "a target such as sm_80");
+    if (const std::optional<unsigned> architecture = architecture_of(word.text)) {
+      if (*architecture < kOldestTarget) {
+        context.fail(word.location, "targets before sm_20 are not supported");
+      }
+      context.module.target = *architecture;
+    } else if (word.text != "debug" && word.text != "texmode_unified" &&
+               word.text != "texmode_independent") {
+      context.fail(word.location, "unknown target {}", quote(word.text));
+    }
+    context.module.target_words.emplace_back(word.text);
+  } while (lexer.accept(","));
+  if (context.module.target == 0) context.fail(start, "'.target' names no architecture");
+}
+
+void parse_head(Context& context) {
+  Lexer& lexer = context.lexer;
+  parse_version(context);
+  do {
+    parse_target(context);
+  } while (lexer.at(".target"));
+  if (lexer.accept(".address_size")) {
+    const Location location = lexer.peek().location;
+    const u64 bits = parse_literal(lexer, "32 or 64");
+    if (bits != 32 && bits != 64) context.fail(location, "addresses have 32 or 64 bits");
+    context.module.address_size = static_cast<unsigned>(bits);
+  }
+}
+
+Linkage parse_linkage(Lexer& lexer) {
+  if (lexer.accept(".visible")) return Linkage::Visible;
+  if (lexer.accept(".extern")) return Linkage::Extern;
+  if (lexer.accept(".weak")) return Linkage::Weak;
+  if (lexer.accept(".common")) return Linkage::Common;
+  return Linkage::Internal;
+}
+
+void parse_symbol(Context& context, BodyParser& body) {
+  Lexer& lexer = context.lexer;
+  const Linkage linkage = parse_linkage(lexer);
+  if (lexer.at(".entry") || lexer.at(".func")) {
+    parse_function(context, body, linkage);
+  } else if (at_declaration(lexer)) {
+    parse_declarations(context, linkage);
+  } else if (lexer.at(".version")) {
+    context.fail(lexer.peek().location, "a second module starts here; a text holds only one");
+  } else {
+    lexer.fail_expected("a function, a variable or a directive");
+  }
+}
+
+}  // namespace
+
+Module parse(Source source) {
+  if (source.text.size() > kMaxTextBytes) {
+    const std::string message =
+        fmt::format("the text is longer than the limit of {} MiB", kMaxTextBytes >> 20);
+    throw Error(make_diagnostic(source, {}, message));
+  }
+  const FloatEnvironment environment;
+  Context context(std::make_shared<const Source>(std::move(source)));
+  Lexer& lexer = context.lexer;
+  DebugInfoParser debug_info(context);
+  BodyParser body(context, debug_info);
+
+  parse_head(context);
+  while (!lexer.at(Token::Kind::End)) {
+    if (lexer.accept(".pragma")) {
+      skip_pragma(lexer);
+    } else if (lexer.accept(".alias")) {
+      parse_alias(context);
+    } else if (!debug_info.accept_directive()) {
+      parse_symbol(context, body);
+    }
+  }
+  check_aliases(context);
+  debug_info.finish();
+  return std::move(context.module);
+}
+
+}  // namespace softwarp::ptx

@@ -1,0 +1,65 @@
+// The names that are visible at a point of the text. A look-up costs the same at any depth.
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "ptx/module.h"
+
+namespace softwarp::ptx {
+
+struct Symbol {
+  enum class Kind : u8 {
+    Register,
+    Variable,
+    Function,
+    Label,
+    BranchTargets,
+    CallTargets,
+    Prototype
+  };
+
+  Kind kind = Kind::Register;
+  u32 index = 0;           // which of its kind; for `name<N>`, that of the first variable
+  u32 number = 0;          // within `name<N>`
+  Type type = Type::None;  // of a register
+  u8 vector = 1;
+};
+
+// The names must outlive the scopes.
+class Scopes {
+ public:
+  void open() { starts_.push_back(bindings_.size()); }
+  void close();
+  size_t depth() const { return starts_.size(); }
+
+  // These return false if the innermost scope has the name already.
+  [[nodiscard]] bool declare(std::string_view name, Symbol symbol);
+  [[nodiscard]] bool declare_range(std::string_view prefix, u32 count, Symbol symbol);
+
+  std::optional<Symbol> find(std::string_view name) const;
+
+ private:
+  using Table = std::unordered_map<std::string_view, u32>;  // the innermost of `bindings_`
+
+  struct Binding {
+    Symbol symbol;
+    u32 count;   // the N of `name<N>`
+    u32 hidden;  // the binding that this one shadows
+    u32* entry;  // in a Table
+  };
+
+  void bind(Table& table, std::string_view name, u32 count, Symbol symbol);
+  bool is_innermost(u32 binding) const;
+  static u32 binding_in(const Table& table, std::string_view name);
+  u32 find_binding(std::string_view name, u32& number) const;
+
+  Table names_;
+  Table ranges_;
+  std::vector<Binding> bindings_;
+  std::vector<size_t> starts_;
+};
+
+}  // namespace softwarp::ptx

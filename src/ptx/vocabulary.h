@@ -1,0 +1,29 @@
+// Looks up spellings in the .def tables. Words are given without their dot.
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "ptx/modifiers.h"
+#include "ptx/specials.h"
+#include "ptx/types.h"
+
+namespace softwarp::ptx {
+
+// The newest PTX whose names the tables hold in full.
+constexpr unsigned kNewestKnownVersion = 91;
+
+Type find_type(std::string_view word);     // or Type::None
+Mod find_modifier(std::string_view word);  // or Mod::None
+std::optional<Special> find_special(std::string_view name);
+
+// Whether unsupported.def lists the name.
+bool is_unsupported_opcode(std::string_view name);
+bool is_unsupported_word(std::string_view word);
+bool is_unsupported_special(std::string_view name);
+
+// The non-empty pieces of `text` between separators.
+std::vector<std::string_view> split(std::string_view text, char separator);
+
+}  // namespace softwarp::ptx
