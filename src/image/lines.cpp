@@ -142,8 +142,7 @@ Listing make_listing(std::string name, std::string text) {
   for (std::string_view word; !(word = take_token(rest)).empty(); skip(rest, ", \t")) {
     if (!word.starts_with("sm_") && !word.starts_with("compute_")) continue;
     take(word, word.find('_') + 1);
-    const char* end = word.data() + word.size();
-    listing.portable = std::from_chars(word.data(), end, listing.target).ptr == end;
+    listing.portable = std::from_chars(word.begin(), word.end(), listing.target).ptr == word.end();
     break;
   }
   return listing;

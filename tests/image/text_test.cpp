@@ -32,6 +32,7 @@ TEST(Text, WaysOfSavingMakeNoDifference) {
     EXPECT_EQ(text_in(replaced(kModule, '\n', line_end)), kModule);
   }
   EXPECT_EQ(text_in("\xef\xbb\xbf" + kModule), kModule);
+  EXPECT_EQ(text_in(replaced(kModule, ' ', "\u00a0")), kModule);
   EXPECT_EQ(text_in(kModule + "\0"s), kModule);
   EXPECT_EQ(text_in(kModule + "\0\0\n"s), kModule);
 }
