@@ -68,8 +68,8 @@ need_python_packages() {
   python3 -m pip --version &>/dev/null || need python3-pip ca-certificates
   say "installing $* into $folder"
   rm -rf "$folder"
-  python3 -m pip install --quiet --disable-pip-version-check --only-binary :all: \
-    --target "$folder" "$@" || die "cannot install $* with pip"
+  PIP_ROOT_USER_ACTION=ignore python3 -m pip install --quiet --disable-pip-version-check \
+    --only-binary :all: --target "$folder" "$@" || die "cannot install $* with pip"
   echo "$*" >"$folder/requirements"
 }
 
@@ -82,7 +82,15 @@ need_compiler() {
   export CC=gcc-12 CXX=g++-12
 }
 
-is_cuda_13() { [[ -x $1 && $("$1" --version) == *"release 13."* ]]; }
+# A script that merely calls nvcc does not count: the headers are not beside it.
+is_cuda_13() {
+  local home
+  [[ -x $1 ]] || return 1
+  home=$(realpath "$1")
+  home=${home%/*/*}
+  [[ -f $home/include/cuda.h || -f $home/targets/x86_64-linux/include/cuda.h ]] &&
+    [[ $("$1" --version) == *"release 13."* ]]
+}
 
 # NVIDIA's Python packages hold all that we use of the toolkit, except some links.
 fetch_cuda() {
