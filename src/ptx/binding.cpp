@@ -39,6 +39,15 @@ bool vectors_fit(const Form& form, const std::vector<Operand>& written) {
   return true;
 }
 
+// Early PTX wrote `tex d, a, c` for `tex d, [a, c]`.
+void add_texture_brackets(std::vector<Operand>& written) {
+  if (written.size() != 3 || written[1].kind == Kind::Tuple || written[1].paired) return;
+  Operand tuple{.kind = Kind::Tuple, .location = written[1].location};
+  std::move(written.begin() + 1, written.end(), std::back_inserter(tuple.elements));
+  written.pop_back();
+  written.back() = std::move(tuple);
+}
+
 // These had fewer bits in early PTX, and may still be read so.
 bool allows_narrow_reads(Special special) {
   return special == Special::GridId || info(special).spelling.find('.') != std::string_view::npos;
@@ -50,13 +59,13 @@ class Binder {
       : context_(context), opcode_(opcode), instruction_(instruction) {}
 
   void bind(std::vector<Operand>& written) {
+    if (opcode_.forms.front()->op == Op::Tex) add_texture_brackets(written);
     const size_t count = written.size() - std::ranges::count(written, true, &Operand::paired);
     const Form& form = choose_form(written, count);
     check_gates(form);
     const Arity arity = arity_of(form);
-    if (count > arity.most) {
-      instruction_.unsupported =
-          fmt::format("instruction '{}' with {} operands", spelling(), count);
+    instruction_.unsupported = unsupported_variant(form, written, count);
+    if (!instruction_.unsupported.empty()) {
       std::ranges::move(written, std::back_inserter(instruction_.operands));
       return;
     }
@@ -95,6 +104,19 @@ class Binder {
     const size_t most = arity_of(*opcode_.forms.back()).most;
     context_.fail(instruction_.location, "'{}' takes {}{} operand{}, not {}", spelling(), least,
                   most > least ? fmt::format(" or {}", most) : "", most == 1 ? "" : "s", count);
+  }
+
+  // Names the operands that PTX has for this form and we don't execute; else empty.
+  std::string unsupported_variant(const Form& form, const std::vector<Operand>& written,
+                                  size_t count) const {
+    if (form.has_unsupported_operands && count > arity_of(form).most) {
+      return fmt::format("instruction '{}' with {} operands", spelling(), count);
+    }
+    if (form.op == Op::Isspacep && written[1].kind == Kind::Register &&
+        bits_of(written[1].type) == 32) {
+      return fmt::format("instruction '{}' with a 32-bit address", spelling());
+    }
+    return {};
   }
 
   void check_gates(const Form& form) const {
@@ -162,7 +184,6 @@ class Binder {
     if (operand.kind != Kind::Vector || operand.elements.size() != length) {
       context_.fail(operand.location, "expected a vector of {} elements", length);
     }
-    if (operand.negated) context_.fail(operand.location, "this operand cannot be negated");
     operand.type = type;
     operand.is_destination = wanted.is_destination;
     for (Operand& element : operand.elements) bind_scalar(wanted, type, element, true);

@@ -81,7 +81,7 @@ class CallParser {
     if (symbol.kind == Symbol::Kind::CallTargets) {
       targets_.elements = context_.current.target_lists[symbol.index];
     } else if (symbol.kind == Symbol::Kind::Variable) {
-      collect_functions(context_.module.variables[symbol.index + symbol.number], name.location);
+      collect_functions(context_.module.variables[symbol.index], name.location);
     }
     if (targets_.elements.empty()) {
       context_.fail(name.location, "{} is not a prototype or a list of functions",
@@ -142,7 +142,6 @@ class CallParser {
       return variable.space == Space::Param && actual.value == 0 &&
              (formal.size == variable.size || formal.size == 0);
     }
-    if (actual.kind == Kind::Absent) return true;  // an unsupported special register
     if (actual.kind == Kind::Sink) {
       actual.type = formal.type;
       return actual.is_destination;

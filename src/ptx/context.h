@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include <deque>
 #include <unordered_map>
 #include <unordered_set>
 #include <utility>
@@ -69,6 +70,7 @@ struct Context {
   Module module;
   Lexer lexer;
   Scopes scopes;
+  std::deque<std::string> numbered_names;  // for `scopes`, since the text does not spell them
   FunctionState current;
   std::vector<Signature> signatures;  // one for each of Module::functions
   // Textures and samplers whose initialisers set their properties, which a Variable cannot hold.

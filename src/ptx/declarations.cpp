@@ -115,23 +115,22 @@ void parse_dimensions(Context& context, Declaration& declaration) {
 
 // `name<N>`. Registers cost nothing until they are used.
 void declare_range(Context& context, const Declaration& declaration) {
-  const Token& name = declaration.name;
+  Token name = declaration.name;
   const auto count = static_cast<u32>(parse_literal(context.lexer, "a count", kMaxNameRange));
   context.lexer.expect(">");
-  Symbol symbol{.kind = Symbol::Kind::Variable,
-                .index = static_cast<u32>(context.module.variables.size())};
   if (declaration.is_register) {
-    symbol = new_register(context, declaration);
-  } else {
-    context.expand_by(count * (sizeof(Variable) + name.text.size()), name.location);
-    for (u32 i = 0; i < count; ++i) {
-      Variable variable = declaration.variable;
-      variable.name += std::to_string(i);
-      add_variable(context, std::move(variable));
+    if (!context.scopes.declare_range(name.text, count, new_register(context, declaration))) {
+      context.fail(name.location, "{} is already declared in this scope", quote(name.text));
     }
+    return;
   }
-  if (!context.scopes.declare_range(name.text, count, symbol)) {
-    context.fail(name.location, "{} is already declared in this scope", quote(name.text));
+  context.expand_by(count * 2 * (sizeof(Variable) + name.text.size()), name.location);
+  for (u32 i = 0; i < count; ++i) {
+    Variable variable = declaration.variable;
+    variable.name += std::to_string(i);
+    name.text = context.numbered_names.emplace_back(variable.name);
+    const u32 index = add_variable(context, std::move(variable));
+    context.declare(name, {.kind = Symbol::Kind::Variable, .index = index});
   }
 }
 
@@ -141,7 +140,7 @@ std::optional<u32> merge_with_earlier(Context& context, Variable& variable) {
   if (context.scopes.depth() > 0 || !symbol || symbol->kind != Symbol::Kind::Variable) {
     return std::nullopt;
   }
-  const u32 index = symbol->index + symbol->number;
+  const u32 index = symbol->index;
   Variable& earlier = context.module.variables[index];
   if (earlier.linkage != Linkage::Extern && variable.linkage != Linkage::Extern)
     return std::nullopt;

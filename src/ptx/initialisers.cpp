@@ -104,7 +104,7 @@ class InitialiserParser {
       lexer_.expect(")");
     }
     const Symbol symbol = context_.find(name);
-    relocation.target = symbol.index + symbol.number;
+    relocation.target = symbol.index;
     relocation.is_function = symbol.kind == Symbol::Kind::Function;
     if (relocation.is_function) {
       if (relocation.generic) context_.fail(name.location, "generic() takes a variable");
@@ -120,6 +120,7 @@ class InitialiserParser {
     }
     if (lexer_.at("+") || lexer_.at("-"))
       relocation.addend = static_cast<i64>(parse_integer(lexer_));
+    reach(relocation.offset, name.location);
     variable_.relocations.push_back(relocation);
   }
 
@@ -130,10 +131,15 @@ class InitialiserParser {
                     is_float(constant.type) ? "a floating-point constant" : "an integer",
                     spelling(variable_.type));
     }
+    std::memcpy(reach(offset, location), &*bits, std::min<size_t>(element_bytes(), sizeof *bits));
+  }
+
+  // Extends the initialiser to hold the element at `offset`.
+  u8* reach(u64 offset, Location location) {
     std::vector<u8>& bytes = variable_.initialiser;
     context_.expand_by(offset - bytes.size(), location);
     bytes.resize(offset + element_bytes());
-    std::memcpy(&bytes[offset], &*bits, std::min<size_t>(element_bytes(), sizeof *bits));
+    return &bytes[offset];
   }
 
   unsigned element_bytes() const { return bytes_of(variable_.type); }

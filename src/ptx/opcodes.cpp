@@ -17,6 +17,22 @@ Space space_of(const Modifiers& modifiers) {
   return Space::Generic;
 }
 
+// Why a `cvt` fits no form, if only its rounding is at fault. Manual section 9.7.9.21.
+std::string_view rounding_complaint(std::span<const Form> forms, std::vector<Mod> modifiers,
+                                    std::span<const Type> types) {
+  const Modifiers roundings = {Mod::Rn,  Mod::Rz,  Mod::Rm,  Mod::Rp,
+                               Mod::Rni, Mod::Rzi, Mod::Rmi, Mod::Rpi};
+  std::erase_if(modifiers, [&](Mod mod) { return roundings.has(mod); });
+  const auto fits = [&] {
+    return std::ranges::any_of(forms, [&](const Form& f) { return f.matches(modifiers, types); });
+  };
+  if (fits()) return "has a rounding modifier too many";
+  modifiers.push_back(Mod::Rn);
+  if (fits()) return "needs '.rn', '.rz', '.rm' or '.rp'";
+  modifiers.back() = Mod::Rni;
+  return fits() ? "needs '.rni', '.rzi', '.rmi' or '.rpi'" : "";
+}
+
 }  // namespace
 
 const Opcode& OpcodeParser::parse(const Token& name) {
@@ -61,6 +77,12 @@ Opcode OpcodeParser::decode(const Token& name) const {
     if (!has_other_words && form.matches(modifiers, types)) opcode.forms.push_back(&form);
     if (!form.operands.empty() && form.operands.back().shape >= OperandForm::Shape::Label) {
       opcode.syntax = form.operands.back().shape;
+    }
+  }
+  if (opcode.forms.empty() && !has_other_words && !is_newer && opcode.name == "cvt") {
+    const std::string_view complaint = rounding_complaint(forms, modifiers, types);
+    if (!complaint.empty()) {
+      context_.fail(context_.lexer.since(name.location), "'{}' {}", spelling_, complaint);
     }
   }
   return opcode;

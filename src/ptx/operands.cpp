@@ -37,7 +37,7 @@ void OperandParser::parse_all(std::vector<Operand>& operands) {
   do {
     append(operands, parse_operand());
     if (lexer_.accept("|")) {
-      append(operands, parse_value());
+      append(operands, parse_scalar());
       operands.back().paired = true;
     }
   } while (lexer_.accept(","));
@@ -49,7 +49,7 @@ Operand OperandParser::parse_operand() {
   Operand operand = parse_value();
   if (at_offset() && operand.kind == Kind::Variable && operand.type == Type::None) {
     operand.value = parse_integer(lexer_);
-  } else if (lexer_.at("+") && operand.kind != Kind::Immediate) {
+  } else if (lexer_.at("+") && operand.kind != Kind::Vector) {
     parse_integer(lexer_);
     mark_unsupported("an offset added to an operand");
   }
@@ -65,6 +65,7 @@ Operand OperandParser::parse_value() {
       const bool is_not = lexer_.take().text == "!";
       if (!is_not) video_syntax_ = start;
       Operand operand = parse_name();
+      if (operand.kind == Kind::Vector) context_.fail(start, "a vector cannot be negated");
       operand.negated = is_not;
       return operand;
     }
@@ -79,10 +80,16 @@ Operand OperandParser::parse_value() {
           .location = lexer_.since(start)};
 }
 
+Operand OperandParser::parse_scalar() {
+  Operand operand = parse_value();
+  if (operand.kind == Kind::Vector) context_.fail(operand.location, "a vector cannot be used here");
+  return operand;
+}
+
 Operand OperandParser::parse_vector() {
   Operand vector{.kind = Kind::Vector, .location = lexer_.take().location};
   do {
-    append(vector.elements, parse_value());
+    append(vector.elements, parse_scalar());
   } while (lexer_.accept(","));
   lexer_.expect("}");
   vector.location = lexer_.since(vector.location);
@@ -91,7 +98,7 @@ Operand OperandParser::parse_vector() {
 
 Operand OperandParser::parse_brackets() {
   Operand operand{.kind = Kind::Address, .location = lexer_.take().location};
-  operand.elements.push_back(parse_value());
+  operand.elements.push_back(parse_scalar());
   if (at_offset()) operand.value = parse_integer(lexer_);
   while (lexer_.accept(",")) {
     operand.kind = Kind::Tuple;
@@ -113,7 +120,7 @@ Operand OperandParser::parse_name() {
     case Symbol::Kind::Register:
       return parse_register(name, *symbol);
     case Symbol::Kind::Variable:
-      return parse_variable(name, symbol->index + symbol->number);
+      return parse_variable(name, symbol->index);
     case Symbol::Kind::Function:
       return {.kind = Kind::Function, .index = symbol->index, .location = name.location};
     default:
@@ -190,7 +197,7 @@ Operand OperandParser::parse_special(const Token& name) {
   }
   mark_unsupported("special register " + quote(name.text));
   accept_component();
-  return {.location = name.location};
+  return {.location = lexer_.since(name.location)};
 }
 
 std::optional<unsigned> OperandParser::accept_component() {

@@ -26,6 +26,7 @@ class OperandParser {
   std::optional<Location> video_syntax() const { return video_syntax_; }
 
  private:
+  Operand parse_scalar();
   Operand parse_vector();
   Operand parse_brackets();
   Operand parse_name();

@@ -34,6 +34,11 @@ class Rules {
         return check_cache_hint();
       case Op::Cvta:
         return check_cvta();
+      case Op::Shfl:
+      case Op::Vote:
+        return require(
+            has({Mod::Sync}) || context_.module.target < 70 || context_.module.version < 64,
+            "needs '.sync' on sm_70 and higher");
       case Op::Barrier:
         return check_barrier();
       default:

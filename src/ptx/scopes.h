@@ -22,8 +22,8 @@ struct Symbol {
   };
 
   Kind kind = Kind::Register;
-  u32 index = 0;           // which of its kind; for `name<N>`, that of the first variable
-  u32 number = 0;          // within `name<N>`
+  u32 index = 0;           // which of its kind
+  u32 number = 0;          // of a register within `name<N>`
   Type type = Type::None;  // of a register
   u8 vector = 1;
 };
