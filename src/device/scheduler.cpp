@@ -1,0 +1,260 @@
+#include "device/scheduler.h"
+
+#include <fmt/format.h>
+
+#include <limits>
+#include <thread>
+#include <utility>
+
+namespace softwarp::device {
+namespace {
+
+// Up to here a transfer takes less time than waking a thread for it.
+constexpr u64 kSmallTransfer = 64 << 10;
+
+// Sleeping and waking costs more than a short kernel does.
+constexpr std::chrono::microseconds kSpinTime{50};
+
+}  // namespace
+
+Scheduler::Scheduler(Device& device, std::function<void(const Error&)> report_fault)
+    : device_(device),
+      report_fault_(std::move(report_fault)),
+      copiers_(device.options().threads),
+      host_callers_(std::numeric_limits<size_t>::max()) {}
+
+TaskPtr Scheduler::submit(const std::shared_ptr<Stream>& stream, Work work,
+                          const TaskPtr& dependency) {
+  auto task = std::make_shared<Task>(stream, std::move(work));
+  if (enqueue(task, dependency) && start(task)) finish(task);
+  return task;
+}
+
+void Scheduler::perform(const std::shared_ptr<Stream>& stream, Transfer transfer) {
+  const auto task = std::make_shared<Task>(stream, std::move(transfer));
+  task->run_by_submitter_ = true;
+  enqueue(task, nullptr);
+  wait_for_state(*task, Task::State::Running);
+  run_transfer(*task);
+  finish(task);
+}
+
+// The tasks whose end means that the stream is idle.
+template <class Visit>
+void Scheduler::for_each_unfinished(const Stream& stream, Visit&& visit) {
+  if (stream.kind_ == Stream::Kind::Legacy) {
+    for (const Stream* busy : stream.context_->busy_streams_) {
+      if (busy->kind_ != Stream::Kind::NonBlocking) visit(busy->last_task_);
+    }
+  } else if (stream.last_task_) {
+    visit(stream.last_task_);
+  }
+}
+
+bool Scheduler::is_idle(const Stream& stream) {
+  bool idle = true;
+  const std::lock_guard lock(mutex_);
+  for_each_unfinished(stream, [&](const TaskPtr&) { idle = false; });
+  return idle;
+}
+
+void Scheduler::wait(const Stream& stream) {
+  Tasks tasks;
+  {
+    const std::lock_guard lock(mutex_);
+    for_each_unfinished(stream, [&](const TaskPtr& task) { tasks.push_back(task); });
+  }
+  for (const TaskPtr& task : tasks) wait(*task);
+}
+
+void Scheduler::wait(const Context& context) {
+  Tasks tasks;
+  {
+    const std::lock_guard lock(mutex_);
+    for (const Stream* busy : context.busy_streams_) tasks.push_back(busy->last_task_);
+  }
+  for (const TaskPtr& task : tasks) wait(*task);
+}
+
+void Scheduler::wait(Task& task) { wait_for_state(task, Task::State::Done); }
+
+void Scheduler::wait_for_state(Task& task, Task::State state) {
+  const auto reached = [&] { return task.state_.load() >= state; };
+  if (reached()) return;
+  // Yields rather than pauses, since the worker may need this very core.
+  for (const auto end = Task::Clock::now() + kSpinTime; Task::Clock::now() < end;) {
+    std::this_thread::yield();
+    if (reached()) return;
+  }
+  std::unique_lock lock(mutex_);
+  task.has_sleepers_ = true;
+  changed_.wait(lock, reached);
+}
+
+void Scheduler::set_state(Task& task, Task::State state) {
+  task.state_.store(state);
+  if (task.has_sleepers_) changed_.notify_all();
+}
+
+// Makes the task its stream's last.
+void Scheduler::attach(const TaskPtr& task) {
+  Stream& stream = *task->stream_;
+  Context& context = *stream.context_;
+  if (stream.pending_++ == 0) {
+    stream.busy_index_ = context.busy_streams_.size();
+    context.busy_streams_.push_back(&stream);
+  }
+  ++context.pending_;
+  stream.last_task_ = task;
+  if (stream.kind_ == Stream::Kind::Legacy) context.last_legacy_task_ = task;
+}
+
+void Scheduler::detach(const Task& task) {
+  Stream& stream = *task.stream_;
+  Context& context = *stream.context_;
+  stream.running_ = nullptr;
+  --context.pending_;
+  if (--stream.pending_ != 0) return;
+
+  stream.last_task_ = nullptr;
+  if (stream.kind_ == Stream::Kind::Legacy) context.last_legacy_task_ = nullptr;
+  Stream* moved = context.busy_streams_.back();
+  moved->busy_index_ = stream.busy_index_;
+  context.busy_streams_[stream.busy_index_] = moved;
+  context.busy_streams_.pop_back();
+}
+
+// Returns whether the task can start at once.
+bool Scheduler::enqueue(const TaskPtr& task, const TaskPtr& dependency) {
+  Stream& stream = *task->stream_;
+  const Context& context = *stream.context_;
+  std::unique_lock lock(mutex_);
+  changed_.wait(lock, [&] {
+    return stream.pending_ < kMaxPendingPerStream && context.pending_ < kMaxPendingPerContext;
+  });
+
+  const auto depend_on = [&](const TaskPtr& earlier) {
+    if (!earlier || earlier->done()) return;
+    earlier->dependents_.push_back(task);
+    ++task->unmet_dependencies_;
+  };
+  for_each_unfinished(stream, depend_on);
+  if (stream.kind_ == Stream::Kind::Blocking) depend_on(context.last_legacy_task_);
+  depend_on(dependency);
+  attach(task);
+
+  if (task->unmet_dependencies_ != 0) return false;
+  stream.running_ = task.get();
+  set_state(*task, Task::State::Running);
+  return true;
+}
+
+// Returns whether the work is over already. If not, whoever ends it calls finish().
+bool Scheduler::start(const TaskPtr& task) {
+  try {
+    return start_work(task);
+  } catch (const std::exception& error) {
+    // This may be a worker thread, so there is no caller to tell.
+    fail(*task->stream_->context_,
+         Error(Failure::OutOfMemory, fmt::format("cannot start queued work: {}", error.what())));
+    return true;
+  }
+}
+
+bool Scheduler::start_work(const TaskPtr& task) {
+  if (const auto* launch = std::get_if<std::shared_ptr<Launch>>(&task->work_)) {
+    if (task->stream_->context_->fault() != nullptr) return true;
+    device_.start(*launch, [this, task] {
+      const auto& fault = std::get<std::shared_ptr<Launch>>(task->work_)->fault();
+      if (fault) fail(*task->stream_->context_, *fault);
+      finish(task);
+    });
+    return false;
+  }
+  if (const auto* transfer = std::get_if<Transfer>(&task->work_)) {
+    if (transfer->bytes() <= kSmallTransfer) {
+      run_transfer(*task);
+      return true;
+    }
+    copiers_.run([this, task] {
+      run_transfer(*task);
+      finish(task);
+    });
+    return false;
+  }
+  if (std::holds_alternative<HostCall>(task->work_)) {
+    host_callers_.run([this, task] {
+      std::get<HostCall>(task->work_)();
+      finish(task);
+    });
+    return false;
+  }
+  task->reached_at_ = Task::Clock::now();
+  return true;
+}
+
+void Scheduler::run_transfer(const Task& task) {
+  Context& context = *task.stream_->context_;
+  try {
+    if (context.fault() == nullptr) std::get<Transfer>(task.work_).run();
+  } catch (const Error& fault) {
+    fail(context, fault);
+  }
+}
+
+// A loop, since a chain of tasks that end at once may be too long for recursion.
+void Scheduler::finish(const TaskPtr& task) {
+  Tasks ready;
+  retire(*task, ready);
+  while (!ready.empty()) {
+    const TaskPtr next = std::move(ready.back());
+    ready.pop_back();
+    if (start(next)) retire(*next, ready);
+  }
+}
+
+// Marks the task as done, and adds to `ready` the tasks that now need starting.
+void Scheduler::retire(Task& task, Tasks& ready) {
+  // These may be the last owners of a module or a context, so they outlive the lock.
+  Work work;
+  std::shared_ptr<Stream> stream;
+
+  const std::lock_guard lock(mutex_);
+  detach(task);
+  work.swap(task.work_);
+  stream.swap(task.stream_);
+  set_state(task, Task::State::Done);
+
+  for (TaskPtr& dependent : std::exchange(task.dependents_, {})) {
+    if (--dependent->unmet_dependencies_ != 0) continue;
+    dependent->stream_->running_ = dependent.get();
+    set_state(*dependent, Task::State::Running);
+    if (!dependent->run_by_submitter_) ready.push_back(std::move(dependent));
+  }
+
+  // A submitter that found the queue full is woken once there is room for many tasks.
+  if (stream->pending_ == kMaxPendingPerStream / 2 ||
+      stream->context_->pending_ == kMaxPendingPerContext / 2) {
+    changed_.notify_all();
+  }
+}
+
+void Scheduler::fail(Context& context, const Error& fault) {
+  std::vector<std::shared_ptr<Launch>> running;
+  {
+    const std::lock_guard lock(mutex_);
+    if (context.fault() != nullptr) return;
+    report_fault_(fault);
+    context.fault_ = fault;
+    context.failed_.store(true);
+    for (const Stream* stream : context.busy_streams_) {
+      if (stream->running_ == nullptr) continue;
+      const auto* launch = std::get_if<std::shared_ptr<Launch>>(&stream->running_->work_);
+      if (launch != nullptr) running.push_back(*launch);
+    }
+  }
+  // They might wait for ever for the work that is now skipped.
+  for (const auto& launch : running) launch->cancel();
+}
+
+}  // namespace softwarp::device

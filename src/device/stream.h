@@ -1,0 +1,101 @@
+// Contexts, streams and tasks: the nodes of the graph that the Scheduler keeps. Their private
+// parts are guarded by its mutex.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <variant>
+#include <vector>
+
+#include "device/error.h"
+#include "device/launch.h"
+#include "device/transfer.h"
+
+namespace softwarp::device {
+
+class Scheduler;
+class Stream;
+class Task;
+using TaskPtr = std::shared_ptr<Task>;
+
+// Does nothing but note when it was reached. An event is its latest marker.
+struct Marker {};
+
+// May block for as long as it likes. Unlike other work, it also runs after a fault.
+using HostCall = std::function<void()>;
+
+using Work = std::variant<Marker, std::shared_ptr<Launch>, Transfer, HostCall>;
+
+// A set of streams that fail together.
+class Context {
+ public:
+  // The first fault of its work, or null. From then on its launches and transfers are skipped.
+  const Error* fault() const { return failed_.load() ? &*fault_ : nullptr; }
+
+ private:
+  friend Scheduler;
+
+  std::atomic<bool> failed_ = false;
+  std::optional<Error> fault_;
+  std::vector<Stream*> busy_streams_;
+  TaskPtr last_legacy_task_;  // unless it is done
+  size_t pending_ = 0;
+};
+
+// Its tasks run one after another.
+class Stream {
+ public:
+  enum class Kind : u8 {
+    Legacy,    // waits for the context's blocking streams; a context has one at most
+    Blocking,  // waits for the legacy stream
+    NonBlocking,
+  };
+
+  Stream(std::shared_ptr<Context> context, Kind kind) : context_(std::move(context)), kind_(kind) {}
+
+  Kind kind() const { return kind_; }
+
+ private:
+  friend Scheduler;
+
+  const std::shared_ptr<Context> context_;
+  const Kind kind_;
+  TaskPtr last_task_;  // unless it is done
+  Task* running_ = nullptr;
+  size_t pending_ = 0;
+  size_t busy_index_ = 0;  // in the context's list, while tasks are pending
+};
+
+// Work that has been given to a stream.
+class Task {
+ public:
+  using Clock = std::chrono::steady_clock;
+
+  Task(std::shared_ptr<Stream> stream, Work work)
+      : stream_(std::move(stream)), work_(std::move(work)) {}
+
+  bool done() const { return state_.load() == State::Done; }
+
+  // For a marker that is done.
+  Clock::time_point reached_at() const { return reached_at_; }
+
+ private:
+  friend Scheduler;
+  enum class State : u8 { Waiting, Running, Done };
+
+  // These three are dropped when the task is done, so an old event holds on to nothing.
+  std::shared_ptr<Stream> stream_;
+  Work work_;
+  std::vector<TaskPtr> dependents_;
+
+  std::atomic<State> state_ = State::Waiting;
+  u32 unmet_dependencies_ = 0;
+  bool run_by_submitter_ = false;
+  bool has_sleepers_ = false;
+  Clock::time_point reached_at_;
+};
+
+}  // namespace softwarp::device
