@@ -1,0 +1,7 @@
+// cuda.h as the library's own files need it: every version of each function under its exported
+// name, so that the compiler checks each definition against its declaration.
+#pragma once
+
+#define __CUDA_API_VERSION_INTERNAL
+#define __CUDA_API_PUSH_VISIBILITY_DEFAULT
+#include <cuda.h>

@@ -1,0 +1,15 @@
+// What the device says about itself.
+#pragma once
+
+#include "cuda/api.h"
+#include "device/options.h"
+
+namespace softwarp::cuda {
+
+constexpr int kMaxPitch = 0x7fffffff;
+constexpr int kMaxLinearTextureWidth = 1 << 28;  // in elements
+
+// Fails for an attribute that cuda.h does not have.
+int device_attribute(const device::Options& options, CUdevice_attribute attribute);
+
+}  // namespace softwarp::cuda

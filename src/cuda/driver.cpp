@@ -1,0 +1,70 @@
+#include "cuda/driver.h"
+
+#include <pthread.h>
+
+#include <atomic>
+#include <cstdio>
+#include <mutex>
+
+#include "cuda/report.h"
+#include "cuda/thread_state.h"
+
+namespace softwarp::cuda {
+namespace {
+
+std::atomic<Driver*> instance = nullptr;
+std::atomic<bool> forked = false;
+
+// A child has none of the threads, and any lock may be held for ever.
+void refuse_if_forked() {
+  if (!forked.load()) return;
+  static std::atomic_flag reported;
+  if (!reported.test_and_set()) report("CUDA cannot be used in a process forked after cuInit");
+  fail(CUDA_ERROR_NOT_INITIALIZED);
+}
+
+// Runs after the program's own exit handlers, which may still launch kernels.
+[[gnu::destructor]] void print_statistics() {
+  const Driver* driver = instance.load();
+  if (driver == nullptr || forked.load() || !driver->options().stats) return;
+  std::fflush(stdout);
+  std::fputs(driver->device.statistics().c_str(), stderr);
+}
+
+}  // namespace
+
+Driver::Driver(const device::Options& options)
+    : device(options),
+      scheduler(device, [](const device::Error& fault) { report(fault.what()); }),
+      contexts(*this) {}
+
+void Driver::initialise() {
+  refuse_if_forked();
+  [[maybe_unused]] static const int watching =
+      pthread_atfork(nullptr, nullptr, [] { forked = true; });
+
+  static std::mutex mutex;
+  const std::lock_guard lock(mutex);
+  if (instance.load() != nullptr) return;
+  try {
+    instance = new Driver(device::options_from_environment());
+  } catch (const device::Error& error) {
+    report_once(error.what());
+    throw;
+  }
+}
+
+Driver& Driver::get() {
+  refuse_if_forked();
+  Driver* driver = instance.load();
+  require(driver != nullptr, CUDA_ERROR_NOT_INITIALIZED);
+  require(!thread_state().in_host_function, CUDA_ERROR_NOT_PERMITTED);
+  return *driver;
+}
+
+void Driver::synchronize(const Context& context) {
+  scheduler.wait(context);
+  context.check();
+}
+
+}  // namespace softwarp::cuda

@@ -1,0 +1,85 @@
+// Events: timing, and waiting for a point in a stream.
+#include <chrono>
+
+#include "cuda/call.h"
+#include "cuda/event.h"
+#include "cuda/stream.h"
+
+using namespace softwarp;
+using namespace softwarp::cuda;
+
+CUresult cuEventCreate(CUevent* event, unsigned flags) {
+  return call([&](Driver& driver, Context& context) {
+    require(event != nullptr);
+    require_flags(flags, CU_EVENT_BLOCKING_SYNC | CU_EVENT_DISABLE_TIMING | CU_EVENT_INTERPROCESS);
+    const bool is_timed = (flags & CU_EVENT_DISABLE_TIMING) == 0;
+    require(!is_timed || (flags & CU_EVENT_INTERPROCESS) == 0);
+    *event = driver.resources.add(std::make_shared<Event>(context, is_timed));
+  });
+}
+
+CUresult cuEventDestroy_v2(CUevent event) {
+  return call([&](Driver& driver) { driver.resources.destroy<Event>(event); });
+}
+
+CUresult cuEventDestroy(CUevent event) { return cuEventDestroy_v2(event); }
+
+CUresult cuEventRecordWithFlags(CUevent event_handle, CUstream stream_handle, unsigned flags) {
+  return call([&](Driver&) {
+    const auto event = find<Event>(event_handle);
+    const auto stream = find_stream(stream_handle);
+    require(event->context == stream->context, CUDA_ERROR_INVALID_HANDLE);
+    require_flags(flags, 0);  // CU_EVENT_RECORD_EXTERNAL is valid only in a capture
+    event->set_marker(stream->submit(device::Marker{}));
+  });
+}
+
+CUresult cuEventRecord(CUevent event, CUstream stream) {
+  return cuEventRecordWithFlags(event, stream, CU_EVENT_RECORD_DEFAULT);
+}
+
+CUresult cuStreamWaitEvent(CUstream stream_handle, CUevent event, unsigned flags) {
+  return call([&](Driver&) {
+    const auto stream = find_stream(stream_handle);
+    require_flags(flags, 0);  // CU_EVENT_WAIT_EXTERNAL is valid only in a capture
+    stream->submit(device::Marker{}, find<Event>(event)->marker());
+  });
+}
+
+CUresult cuEventQuery(CUevent handle) {
+  return call([&](Driver&) {
+    const auto event = find<Event>(handle);
+    const device::TaskPtr marker = event->marker();
+    return !marker || marker->done() ? event->context->status() : CUDA_ERROR_NOT_READY;
+  });
+}
+
+CUresult cuEventSynchronize(CUevent handle) {
+  return call([&](Driver& driver) {
+    const auto event = find<Event>(handle);
+    if (const device::TaskPtr marker = event->marker()) driver.scheduler.wait(*marker);
+    return event->context->status();
+  });
+}
+
+CUresult cuEventElapsedTime_v2(float* milliseconds, CUevent start_handle, CUevent end_handle) {
+  return call([&](Driver&) {
+    require(milliseconds != nullptr);
+    const auto timed_marker = [](CUevent handle) {
+      const auto event = find<Event>(handle);
+      device::TaskPtr marker = event->marker();
+      require(event->is_timed() && marker != nullptr, CUDA_ERROR_INVALID_HANDLE);
+      return marker;
+    };
+    const device::TaskPtr start = timed_marker(start_handle);
+    const device::TaskPtr end = timed_marker(end_handle);
+    if (!start->done() || !end->done()) return CUDA_ERROR_NOT_READY;
+    *milliseconds =
+        std::chrono::duration<float, std::milli>(end->reached_at() - start->reached_at()).count();
+    return CUDA_SUCCESS;
+  });
+}
+
+CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) {
+  return cuEventElapsedTime_v2(milliseconds, start, end);
+}

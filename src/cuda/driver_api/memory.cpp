@@ -1,0 +1,202 @@
+// Allocating and freeing device, managed and page-locked memory.
+#include <algorithm>
+#include <initializer_list>
+
+#include "cuda/call.h"
+#include "cuda/stream.h"
+#include "device/transfer.h"
+
+using namespace softwarp;
+using namespace softwarp::cuda;
+using device::Allocation;
+using device::MemoryKind;
+
+namespace {
+
+u64 allocate(Context& context, u64 bytes, MemoryKind kind, unsigned flags = 0) {
+  return Driver::get().memory().allocate(bytes, {kind, context.id, flags}).address;
+}
+
+Allocation find_allocation(u64 address, std::initializer_list<MemoryKind> kinds,
+                           CUresult otherwise = CUDA_ERROR_INVALID_VALUE) {
+  const std::optional<Allocation> allocation = Driver::get().memory().find(address);
+  require(allocation && std::ranges::count(kinds, allocation->purpose.kind) != 0, otherwise);
+  return *allocation;
+}
+
+Allocation find_page_locked(const void* pointer) {
+  return find_allocation(reinterpret_cast<u64>(pointer),
+                         {MemoryKind::Pinned, MemoryKind::Registered});
+}
+
+// Work that has been queued may still use the memory, so this waits for it.
+void release(Driver& driver, u64 address, std::initializer_list<MemoryKind> kinds,
+             CUresult otherwise = CUDA_ERROR_INVALID_VALUE) {
+  const Allocation allocation = find_allocation(address, kinds, otherwise);
+  const auto owner = driver.contexts.find_by_id(allocation.purpose.owner);
+  require(allocation.address == address && owner != nullptr);
+  driver.synchronize(*owner);
+  driver.memory().free(address);
+}
+
+void require_managed(CUdeviceptr address, size_t bytes) {
+  require(bytes != 0 && find_allocation(address, {MemoryKind::Managed}).contains(address, bytes));
+}
+
+void require_location(CUmemLocation location) {
+  require(location.type >= CU_MEM_LOCATION_TYPE_DEVICE &&
+          location.type <= CU_MEM_LOCATION_TYPE_HOST_NUMA_CURRENT);
+  if (location.type == CU_MEM_LOCATION_TYPE_DEVICE) require_device(location.id);
+}
+
+CUmemLocation location_of(CUdevice device) {
+  return {device == CU_DEVICE_CPU ? CU_MEM_LOCATION_TYPE_HOST : CU_MEM_LOCATION_TYPE_DEVICE,
+          device};
+}
+
+}  // namespace
+
+CUresult cuMemGetInfo_v2(size_t* free_bytes, size_t* total_bytes) {
+  return call([&](Driver& driver, Context&) {
+    set_if_wanted(free_bytes, driver.memory().free_bytes());
+    set_if_wanted(total_bytes, driver.memory().total_bytes());
+  });
+}
+
+// Device memory.
+
+CUresult cuMemAlloc_v2(CUdeviceptr* address, size_t bytes) {
+  return call([&](Driver&, Context& context) {
+    require(address != nullptr && bytes != 0);
+    *address = allocate(context, bytes, MemoryKind::Device);
+  });
+}
+
+CUresult cuMemAllocPitch_v2(CUdeviceptr* address, size_t* pitch, size_t width, size_t height,
+                            unsigned element_bytes) {
+  return call([&](Driver& driver, Context& context) {
+    require(address != nullptr && pitch != nullptr && width != 0 && height != 0);
+    require(element_bytes == 4 || element_bytes == 8 || element_bytes == 16);
+    const u64 total = driver.memory().total_bytes();
+    require(width <= total / height, CUDA_ERROR_OUT_OF_MEMORY);
+    const u64 row_bytes = round_up(width, device::Memory::kAlignment);
+    *address = allocate(context, row_bytes * height, MemoryKind::Device);
+    *pitch = row_bytes;
+  });
+}
+
+CUresult cuMemFree_v2(CUdeviceptr address) {
+  return call([&](Driver& driver) {
+    if (address != 0) release(driver, address, {MemoryKind::Device, MemoryKind::Managed});
+  });
+}
+
+// Page-locked memory. Kernels use the host's addresses, so nothing needs to be locked or mapped.
+
+CUresult cuMemHostAlloc(void** pointer, size_t bytes, unsigned flags) {
+  return call([&](Driver&, Context& context) {
+    require(pointer != nullptr);
+    require_flags(flags, CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP |
+                             CU_MEMHOSTALLOC_WRITECOMBINED);
+    const u64 address = bytes == 0 ? 0 : allocate(context, bytes, MemoryKind::Pinned, flags);
+    *pointer = reinterpret_cast<void*>(address);
+  });
+}
+
+CUresult cuMemAllocHost_v2(void** pointer, size_t bytes) {
+  return cuMemHostAlloc(pointer, bytes, 0);
+}
+
+CUresult cuMemFreeHost(void* pointer) {
+  return call([&](Driver& driver) {
+    if (pointer != nullptr) release(driver, reinterpret_cast<u64>(pointer), {MemoryKind::Pinned});
+  });
+}
+
+CUresult cuMemHostRegister_v2(void* pointer, size_t bytes, unsigned flags) {
+  return call([&](Driver& driver, Context& context) {
+    if ((flags & CU_MEMHOSTREGISTER_IOMEMORY) != 0) unsupported("CU_MEMHOSTREGISTER_IOMEMORY");
+    require_flags(flags, CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP |
+                             CU_MEMHOSTREGISTER_READ_ONLY);
+    const auto address = reinterpret_cast<u64>(pointer);
+    require(bytes != 0 && device::is_mapped(address, bytes) && !driver.memory().in_arena(address));
+    const device::Purpose purpose{MemoryKind::Registered, context.id, flags};
+    require(driver.memory().adopt(address, bytes, purpose).has_value(),
+            CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED);
+  });
+}
+
+CUresult cuMemHostRegister(void* pointer, size_t bytes, unsigned flags) {
+  return cuMemHostRegister_v2(pointer, bytes, flags);
+}
+
+CUresult cuMemHostUnregister(void* pointer) {
+  return call([&](Driver& driver) {
+    require(pointer != nullptr);
+    release(driver, reinterpret_cast<u64>(pointer), {MemoryKind::Registered},
+            CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED);
+  });
+}
+
+CUresult cuMemHostGetDevicePointer_v2(CUdeviceptr* address, void* pointer, unsigned flags) {
+  return call([&](Driver&, Context&) {
+    require_flags(flags, 0);
+    find_page_locked(pointer);
+    required(address) = reinterpret_cast<CUdeviceptr>(pointer);
+  });
+}
+
+CUresult cuMemHostGetFlags(unsigned* flags, void* pointer) {
+  return call(
+      [&](Driver&, Context&) { required(flags) = find_page_locked(pointer).purpose.flags; });
+}
+
+// Managed memory. It has only one place to be, so hints about where it should be are just checked.
+
+CUresult cuMemAllocManaged(CUdeviceptr* address, size_t bytes, unsigned flags) {
+  return call([&](Driver&, Context& context) {
+    require(address != nullptr && bytes != 0);
+    require(flags == CU_MEM_ATTACH_GLOBAL || flags == CU_MEM_ATTACH_HOST);
+    *address = allocate(context, bytes, MemoryKind::Managed, flags);
+  });
+}
+
+CUresult cuMemPrefetchAsync_v2(CUdeviceptr address, size_t bytes, CUmemLocation location,
+                               unsigned flags, CUstream stream) {
+  return call([&](Driver&) {
+    find_stream(stream);
+    require_flags(flags, 0);
+    require_managed(address, bytes);
+    require_location(location);
+  });
+}
+
+CUresult cuMemPrefetchAsync(CUdeviceptr address, size_t bytes, CUdevice device, CUstream stream) {
+  return cuMemPrefetchAsync_v2(address, bytes, location_of(device), 0, stream);
+}
+
+CUresult cuMemAdvise_v2(CUdeviceptr address, size_t bytes, CUmem_advise advice,
+                        CUmemLocation location) {
+  return call([&](Driver&, Context&) {
+    require_managed(address, bytes);
+    require(advice >= CU_MEM_ADVISE_SET_READ_MOSTLY && advice <= CU_MEM_ADVISE_UNSET_ACCESSED_BY);
+    if (advice == CU_MEM_ADVISE_SET_PREFERRED_LOCATION || advice >= CU_MEM_ADVISE_SET_ACCESSED_BY) {
+      require_location(location);
+    }
+  });
+}
+
+CUresult cuMemAdvise(CUdeviceptr address, size_t bytes, CUmem_advise advice, CUdevice device) {
+  return cuMemAdvise_v2(address, bytes, advice, location_of(device));
+}
+
+CUresult cuStreamAttachMemAsync(CUstream stream, CUdeviceptr address, size_t bytes,
+                                unsigned flags) {
+  return call([&](Driver&) {
+    find_stream(stream);
+    const Allocation allocation = find_allocation(address, {MemoryKind::Managed});
+    require(allocation.address == address && (bytes == 0 || bytes == allocation.size));
+    require(flags == CU_MEM_ATTACH_GLOBAL || flags == CU_MEM_ATTACH_HOST ||
+            flags == CU_MEM_ATTACH_SINGLE);
+  });
+}

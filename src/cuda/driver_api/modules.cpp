@@ -1,0 +1,132 @@
+// Loading modules, and finding what is in them.
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "cuda/call.h"
+#include "cuda/jit_options.h"
+#include "cuda/module.h"
+#include "image/image.h"
+#include "ptx/parse.h"
+
+using namespace softwarp;
+using namespace softwarp::cuda;
+
+namespace {
+
+CUmodule load(Driver& driver, Context& context, const std::vector<image::Unit>& units) {
+  const image::Listing& listing = units.front().best_for(driver.options().architecture);
+  if (units.size() > 1) {
+    unsupported(fmt::format("{}: linking {} translation units into one module", listing.source.name,
+                            units.size()));
+  }
+  auto loaded = std::make_shared<device::Module>(driver.device, ptx::parse(listing.source));
+  return driver.resources.add(std::make_shared<Module>(context, std::move(loaded)));
+}
+
+// What messages call an image that has no file.
+std::string next_image_name() {
+  static std::atomic<u64> count = 0;
+  return fmt::format("<module {}>", ++count);
+}
+
+// The same kernel or texture always has the same handle.
+template <class Part, class Target>
+typename Part::Handle handle_of(Module& module, CUmodule module_handle, Target* target) {
+  require(target != nullptr, CUDA_ERROR_NOT_FOUND);
+  const std::lock_guard lock(module.mutex);
+  void*& handle = module.parts[target];
+  if (handle == nullptr) {
+    handle = Driver::get().resources.add(std::make_shared<Part>(module, module_handle, *target));
+  }
+  return static_cast<typename Part::Handle>(handle);
+}
+
+}  // namespace
+
+CUresult cuModuleLoad(CUmodule* module, const char* path) {
+  return call([&](Driver& driver, Context& context) {
+    require(module != nullptr && path != nullptr);
+    *module = load(driver, context, image::find_ptx_in_file(path));
+  });
+}
+
+CUresult cuModuleLoadDataEx(CUmodule* module, const void* image, unsigned option_count,
+                            CUjit_option* options, void** values) {
+  return call([&](Driver& driver, Context& context) {
+    require(module != nullptr && image != nullptr);
+    const JitOptions jit_options(option_count, options, values);
+    try {
+      *module = load(driver, context, image::find_ptx_in_memory(image, next_image_name()));
+    } catch (const std::exception& error) {
+      jit_options.finish(error.what());
+      throw;
+    }
+    jit_options.finish("");
+  });
+}
+
+CUresult cuModuleLoadData(CUmodule* module, const void* image) {
+  return cuModuleLoadDataEx(module, image, 0, nullptr, nullptr);
+}
+
+CUresult cuModuleLoadFatBinary(CUmodule* module, const void* fatbin) {
+  return cuModuleLoadData(module, fatbin);
+}
+
+CUresult cuModuleUnload(CUmodule handle) {
+  return call([&](Driver& driver) {
+    const auto module = find<Module>(handle);
+    driver.synchronize(*module->context);  // queued copies may use its variables
+    driver.resources.destroy<Module>(handle);
+    const std::lock_guard lock(module->mutex);
+    for (const auto& [target, part] : module->parts) driver.resources.remove(part);
+  });
+}
+
+// A kernel is analysed and compiled when it is first used.
+CUresult cuModuleGetLoadingMode(CUmoduleLoadingMode* mode) {
+  return call([&](Driver&) { required(mode) = CU_MODULE_LAZY_LOADING; });
+}
+
+CUresult cuModuleGetFunction(CUfunction* function, CUmodule handle, const char* name) {
+  return call([&](Driver&) {
+    require(function != nullptr && name != nullptr);
+    const auto module = find<Module>(handle);
+    *function = handle_of<Function>(*module, handle, module->loaded->find_kernel(name));
+  });
+}
+
+CUresult cuModuleGetFunctionCount(unsigned* count, CUmodule handle) {
+  return call([&](Driver&) { required(count) = find<Module>(handle)->loaded->kernels().size(); });
+}
+
+CUresult cuModuleEnumerateFunctions(CUfunction* functions, unsigned capacity, CUmodule handle) {
+  return call([&](Driver&) {
+    require(functions != nullptr || capacity == 0);
+    const auto module = find<Module>(handle);
+    const auto& kernels = module->loaded->kernels();
+    for (size_t i = 0; i < std::min<size_t>(capacity, kernels.size()); ++i) {
+      functions[i] = handle_of<Function>(*module, handle, kernels[i].get());
+    }
+  });
+}
+
+CUresult cuModuleGetGlobal_v2(CUdeviceptr* address, size_t* bytes, CUmodule handle,
+                              const char* name) {
+  return call([&](Driver&) {
+    require(name != nullptr && (address != nullptr || bytes != nullptr));
+    const auto variable = find<Module>(handle)->loaded->find_variable(name);
+    require(variable.has_value(), CUDA_ERROR_NOT_FOUND);
+    set_if_wanted(address, variable->address);
+    set_if_wanted(bytes, variable->size);
+  });
+}
+
+CUresult cuModuleGetTexRef(CUtexref* texture, CUmodule handle, const char* name) {
+  return call([&](Driver&) {
+    require(texture != nullptr && name != nullptr);
+    const auto module = find<Module>(handle);
+    *texture = handle_of<TextureReference>(*module, handle, module->loaded->find_texture(name));
+  });
+}

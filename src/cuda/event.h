@@ -1,0 +1,36 @@
+// Events as the API knows them.
+#pragma once
+
+#include <mutex>
+
+#include "cuda/resources.h"
+#include "device/stream.h"
+
+namespace softwarp::cuda {
+
+class Event final : public Resource {
+ public:
+  using Handle = CUevent;
+
+  Event(Context& owner, bool is_timed) : Resource(owner), is_timed_(is_timed) {}
+
+  bool is_timed() const { return is_timed_; }
+
+  // Null until the event is first recorded.
+  device::TaskPtr marker() const {
+    const std::lock_guard lock(mutex_);
+    return marker_;
+  }
+
+  void set_marker(device::TaskPtr marker) {
+    const std::lock_guard lock(mutex_);
+    marker_ = std::move(marker);
+  }
+
+ private:
+  const bool is_timed_;
+  mutable std::mutex mutex_;
+  device::TaskPtr marker_;
+};
+
+}  // namespace softwarp::cuda

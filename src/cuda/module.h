@@ -1,0 +1,71 @@
+// Modules, and their functions and texture references, as the API knows them.
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <vector>
+
+#include "cuda/resources.h"
+#include "device/launch.h"
+#include "device/module.h"
+
+namespace softwarp::cuda {
+
+struct Module final : Resource {
+  using Handle = CUmodule;
+
+  Module(Context& owner, std::shared_ptr<device::Module> module)
+      : Resource(owner), loaded(std::move(module)) {}
+
+  const std::shared_ptr<device::Module> loaded;
+
+  // The handles given out so far, by the address of their kernel or texture.
+  std::mutex mutex;
+  std::map<const void*, void*> parts;
+};
+
+// Something in a module. Its handle ends with the module's.
+struct ModulePart : Resource {
+  ModulePart(const Module& module, CUmodule handle)
+      : Resource(*module.context), module_handle(handle), loaded(module.loaded) {}
+
+  const CUmodule module_handle;
+  const std::shared_ptr<device::Module> loaded;
+};
+
+struct Function final : ModulePart {
+  using Handle = CUfunction;
+
+  Function(const Module& module, CUmodule handle, device::Kernel& own_kernel)
+      : ModulePart(module, handle), kernel(own_kernel) {}
+
+  device::Kernel& kernel;
+  std::atomic<int> shared_carveout = CU_SHAREDMEM_CARVEOUT_DEFAULT;
+
+  // What cuFuncSetBlockShape, cuParamSetv and their kin have prepared for cuLaunchGrid.
+  struct Prepared {
+    std::mutex mutex;
+    device::LaunchShape shape;
+    std::vector<std::byte> parameters;
+    size_t parameter_bytes = 0;
+  } prepared;
+};
+
+struct TextureReference final : ModulePart {
+  using Handle = CUtexref;
+
+  TextureReference(const Module& module, CUmodule handle, isa::Texture& own_texture)
+      : ModulePart(module, handle), texture(own_texture) {}
+
+  std::mutex mutex;  // guards the rest
+  isa::Texture& texture;
+  CUarray_format format = CU_AD_FORMAT_FLOAT;
+  unsigned flags = 0;
+
+  // These have no effect on linear memory.
+  CUfilter_mode filter_mode = CU_TR_FILTER_MODE_POINT;
+  std::array<CUaddress_mode, 3> address_modes{CU_TR_ADDRESS_MODE_CLAMP, CU_TR_ADDRESS_MODE_CLAMP,
+                                              CU_TR_ADDRESS_MODE_CLAMP};
+};
+
+}  // namespace softwarp::cuda

@@ -1,0 +1,23 @@
+// What the API keeps for each of the program's threads.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "cuda/api.h"
+
+namespace softwarp::cuda {
+
+struct Stream;
+
+struct ThreadState {
+  std::vector<CUcontext> context_stack;
+  std::vector<std::shared_ptr<Stream>> own_streams;  // CU_STREAM_PER_THREAD, in each context
+  bool in_per_thread_call = false;                   // so the null stream is the thread's own
+  bool in_host_function = false;
+};
+
+// Still there while the program's static and thread-local objects are destroyed.
+ThreadState& thread_state();
+
+}  // namespace softwarp::cuda

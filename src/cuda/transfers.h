@@ -1,0 +1,18 @@
+// Copies and fills, and when their calls return.
+#pragma once
+
+#include "cuda/stream.h"
+#include "device/transfer.h"
+
+namespace softwarp::cuda {
+
+// Whether the call's name ends in "Async". Neither kind always blocks, and neither never does.
+enum class Timing : u8 { Synchronous, Asynchronous };
+
+void copy(const Stream& stream, Timing timing, const device::Region& destination,
+          const device::Region& source, const device::Extent& extent);
+
+void fill(const Stream& stream, Timing timing, const device::Region& destination,
+          device::Pattern pattern, const device::Extent& extent);
+
+}  // namespace softwarp::cuda
