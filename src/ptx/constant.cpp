@@ -18,12 +18,11 @@ Constant real(double value) { return {Type::F64, std::bit_cast<u64>(value)}; }
 template <class Number, class Format>
 Number read_number(const Lexer& lexer, const Token& token, std::string_view digits, Format format) {
   Number value{};
-  const char* end = digits.data() + digits.size();
-  const auto [stop, error] = std::from_chars(digits.data(), end, value, format);
+  const auto [stop, error] = std::from_chars(digits.begin(), digits.end(), value, format);
   if (error == std::errc::result_out_of_range) {
     lexer.fail(token.location, fmt::format("{} is out of range", quote(token.text)));
   }
-  if (error != std::errc{} || stop != end) {
+  if (error != std::errc{} || stop != digits.end()) {
     lexer.fail(token.location, fmt::format("{} is not a number", quote(token.text)));
   }
   return value;
@@ -236,15 +235,12 @@ u64 parse_literal(Lexer& lexer, std::string_view what, u64 limit) {
 }
 
 std::optional<u64> convert(Constant constant, Type type) {
-  if (!is_float(constant.type)) {
-    if (type == Type::Pred) return constant.bits != 0;
-    if (!is_integer(type)) return std::nullopt;
-  } else if (!is_float(type) && kind_of(type) != TypeKind::Bits) {
-    return std::nullopt;
-  } else if (constant.type == Type::F64 && bits_of(type) == 32) {
+  const bool is_real = is_float(constant.type);
+  if (!is_real && type == Type::Pred) return constant.bits != 0;
+  const bool takes_real = type == Type::F32 || type == Type::F64 || kind_of(type) == TypeKind::Bits;
+  if (is_real ? !takes_real : !is_integer(type)) return std::nullopt;
+  if (constant.type == Type::F64 && bits_of(type) == 32) {
     return std::bit_cast<u32>(static_cast<float>(std::bit_cast<double>(constant.bits)));
-  } else if (type == Type::F16) {
-    return std::nullopt;
   }
   // Like ptxas, this keeps the bits of a `0f` literal where 64 are wanted.
   return constant.bits & low_bits(bits_of(type));

@@ -149,7 +149,9 @@ std::optional<u32> merge_with_earlier(Context& context, Variable& variable) {
     context.fail(variable.location, "{} differs from its declaration on line {}",
                  quote(variable.name), earlier.location.line);
   }
+  const u32 alignment = std::max(earlier.alignment, variable.alignment);
   if (variable.linkage != Linkage::Extern) earlier = std::move(variable);
+  earlier.alignment = alignment;
   return index;
 }
 

@@ -158,10 +158,12 @@ std::vector<Form> read_table() {
   std::vector<Form> forms;
   for (const Row& row : kRows) {
     for (const char* text : row.forms) {
-      if (text != nullptr) forms.push_back(read_form(row.op, text));
+      if (text == nullptr) break;
+      Form form = read_form(row.op, text);
+      const auto place = std::ranges::upper_bound(forms, form.opcode, {}, &Form::opcode);
+      forms.insert(place, std::move(form));
     }
   }
-  std::ranges::stable_sort(forms, {}, &Form::opcode);
   return forms;
 }
 

@@ -163,13 +163,22 @@ void parse_alias(Context& context) {
   alias.alias_of = target;
 }
 
-void check_aliases(const Context& context) {
-  const std::vector<Function>& functions = context.module.functions;
-  for (const Function& alias : functions) {
-    if (alias.alias_of != kNoIndex && !functions[alias.alias_of].is_defined) {
-      context.fail(alias.location, "{} is an alias of {}, which this module does not define",
-                   quote(alias.name), quote(functions[alias.alias_of].name));
+void resolve_aliases(Context& context) {
+  std::vector<Function>& functions = context.module.functions;
+  for (Function& alias : functions) {
+    if (alias.alias_of == kNoIndex) continue;
+    u32 target = alias.alias_of;
+    std::vector<u32> chain;
+    // Only a cycle is longer than the list.
+    while (functions[target].alias_of != kNoIndex && chain.size() < functions.size()) {
+      chain.push_back(std::exchange(target, functions[target].alias_of));
     }
+    if (!functions[target].is_defined) {
+      context.fail(alias.location, "{} is an alias of {}, which this module does not define",
+                   quote(alias.name), quote(functions[target].name));
+    }
+    for (const u32 link : chain) functions[link].alias_of = target;
+    alias.alias_of = target;
   }
 }
 

@@ -12,7 +12,7 @@ void parse_function(Context& context, BodyParser& body, Linkage linkage);
 // After the directive.
 void parse_alias(Context& context);
 
-// Once the whole module is read.
-void check_aliases(const Context& context);
+// Once the whole module is read: points each alias straight at a definition.
+void resolve_aliases(Context& context);
 
 }  // namespace softwarp::ptx

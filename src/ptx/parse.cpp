@@ -133,7 +133,7 @@ Module parse(Source source) {
       parse_symbol(context, body);
     }
   }
-  check_aliases(context);
+  resolve_aliases(context);
   debug_info.finish();
   return std::move(context.module);
 }

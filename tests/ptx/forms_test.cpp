@@ -64,7 +64,7 @@ std::string example(const Form& form, const std::vector<Type>& types) {
     const Mod mod = modifier.choices[0];
     const bool is_needed =
         form.op == Op::CvtFloat ? bits_of(types[0]) < bits_of(types[1]) : form.op == Op::Fma;
-    if (modifier.is_optional && !(mod == Mod::Rn && is_needed)) continue;
+    if (modifier.is_optional && (mod != Mod::Rn || !is_needed)) continue;
     text += fmt::format(".{}", kModifierSpellings[static_cast<u8>(mod)]);
     if (mod == Mod::V2) vector = 2;
   }

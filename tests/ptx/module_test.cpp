@@ -135,6 +135,13 @@ TEST(Variables, HoldAddresses) {
   EXPECT_TRUE(named(legacy.variables, "pointer").relocations.at(0).generic);
 }
 
+TEST(Variables, RepeatedDeclarationsKeepTheStrictestAlignment) {
+  const Module module =
+      parse_text(kHead + ".extern .shared .align 4 .b8 x[]; .extern .shared .align 16 .b8 x[];");
+  ASSERT_EQ(module.variables.size(), 1U);
+  EXPECT_EQ(module.variables[0].alignment, 16U);
+}
+
 TEST(Variables, PadIncompleteRows) {
   const Module module = parse_text(kHead + ".global .u8 x[3][2] = {{1}, {3}};");
   EXPECT_THAT(module.variables[0].initialiser, ElementsAre(1, 0, 3));
@@ -228,6 +235,13 @@ TEST(Functions, ADefinitionReplacesItsDeclaration) {
     EXPECT_EQ(other.max_threads, (Dim3{64, 2, 1}));
     EXPECT_THAT(other.directives.at(".minnctapersm"), ElementsAre(4));
   }
+}
+
+TEST(Functions, AnAliasOfAnAliasNamesTheDefinition) {
+  const Module module =
+      parse_text(kHead + ".func a(); .func b(); .func c() { ret; } .alias b, c; .alias a, b;");
+  EXPECT_EQ(module.functions[0].alias_of, 2U);
+  EXPECT_EQ(module.functions[1].alias_of, 2U);
 }
 
 TEST(Functions, CallsAndIndirectBranchesListTheirTargets) {

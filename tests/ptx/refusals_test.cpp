@@ -107,10 +107,10 @@ TEST(Limits, Sizes) {
   const Module module = parse_text(kHead + ".global .b8 x[68719476736] = {1};");
   EXPECT_EQ(module.variables[0].size, kMaxVariableBytes);
   EXPECT_EQ(module.variables[0].initialiser.size(), 1U);
-  for (const std::string declarator :
-       {"x[68719476737]", "x[4294967296][4294967296]", "x[-1]", "x[][68719476736] = {{}, {}}"}) {
-    EXPECT_THAT(verdict_on(kHead + ".global .b8 " + declarator + ";"),
-                HasSubstr("bytes in a variable"));
+  for (const char* declaration :
+       {".global .b8 x[68719476737];", ".global .b8 x[4294967296][4294967296];",
+        ".global .b8 x[-1];", ".global .b8 x[][68719476736] = {{}, {}};"}) {
+    EXPECT_THAT(verdict_on(kHead + declaration), HasSubstr("bytes in a variable"));
   }
 }
 
