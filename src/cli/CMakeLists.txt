@@ -1,0 +1,19 @@
+softwarp_component(cli softwarp_device softwarp_flow softwarp_image softwarp_ptx fmt::fmt)
+target_link_libraries(softwarp_cli PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+# These two are mostly their libraries' templates, which take long to optimise and gain nothing.
+set_source_files_properties(command_line.cpp report_json.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(command_line.cpp PROPERTIES
+                            COMPILE_DEFINITIONS SOFTWARP_VERSION="${PROJECT_VERSION}")
+
+# The command lives in the library, which already holds LLVM and the device.
+target_sources(softwarp_library PRIVATE program/entry.cpp)
+target_link_libraries(softwarp_library PRIVATE softwarp_cli)
+
+add_executable(softwarp program/main.cpp)
+target_link_libraries(softwarp PRIVATE softwarp_library)
+set_target_properties(softwarp PROPERTIES
+                      RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin
+                      BUILD_WITH_INSTALL_RPATH ON
+                      INSTALL_RPATH $ORIGIN/../lib/softwarp)
+# DT_RPATH, unlike DT_RUNPATH, is searched before LD_LIBRARY_PATH, which may hold a real driver.
+target_link_options(softwarp PRIVATE LINKER:--disable-new-dtags)

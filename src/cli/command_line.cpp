@@ -1,0 +1,165 @@
+// The command line's grammar and help. CLI11 is slow to compile, so only this file includes it.
+#include <fmt/core.h>
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+
+#include "cli/commands.h"
+#include "cli/trouble.h"
+
+namespace softwarp::cli {
+namespace {
+
+constexpr const char* kFooter = R"(Examples:
+  softwarp run --stats ./app
+  softwarp inspect kernels.ptx
+  softwarp launch kernels.ptx scale --grid 1 --block 8 iota:f32:8:print 2.5
+
+`softwarp COMMAND --help` says more.)";
+
+constexpr const char* kRunFooter =
+    R"(Everything after PROGRAM goes to the program. The exit status, signals and standard streams
+are its own. Options reach it, and its children, as SOFTWARP_* variables.)";
+
+constexpr const char* kLaunchFooter = R"(ARGS, one for each parameter:
+  42  -1  0xff  2.5          a number, of the parameter's type
+  TYPE:N[,N...]              numbers of a given type, such as f32:2.5 or u64:1,2,3,4
+  bytes:HEX                  raw bytes, in memory order
+  null                       a null pointer
+  BUFFER[:OPTION...]         a buffer's address
+  struct +OFFSET=VALUE ...   a struct of zeros, then its fields, such as +8=x.npy +16=s32:7
+and, for the module's variables and textures:
+  @NAME=VALUE                such as @scale=2.5 or @positions=x.npy:texture=4
+
+BUFFER:
+  FILE.npy                   zeros:TYPE:SHAPE            random:TYPE:SHAPE[:LOW..HIGH]
+  same:NAME                  iota:TYPE:SHAPE             fill:TYPE:SHAPE:N[,N...]
+                                                         list:TYPE:N[,N...]
+OPTION:
+  out=FILE.npy               save it after the launch
+  print                      print it after the launch
+  name=NAME                  name it, for same:NAME
+  offset=BYTES               point this far into it
+  inline                     pass its contents, not its address
+  texture=CHANNELS           pass it as a texture; add :normalized to read integers as floats
+
+TYPE:  u8 u16 u32 u64 s8 s16 s32 s64 f16 bf16 f32 f64 c64 c128 bool
+SHAPE: 256, or 4x64, ...
+
+Example:
+  softwarp launch k.ptx saxpy --grid 4 --block 256 1000 2.5 x.npy y.npy:out=result.npy
+
+The exit status is 0 on success, 1 if the kernel faults, and 2 for any other trouble.)";
+
+constexpr const char* kFileHelp = "PTX, or a fatbin, object, library or program that holds PTX";
+
+void add_setting(CLI::App& command, Settings& settings, const std::string& name,
+                 const std::string& values, const std::string& help) {
+  const auto set = [&settings, name](const std::string& value) { settings[name] = value; };
+  command.add_option_function<std::string>("--" + name, set, help)
+      ->type_name(values)
+      ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
+}
+
+void add_device_settings(CLI::App& command, Settings& settings) {
+  add_setting(command, settings, "engine", "NAME", "auto (the default), jit or interpreter");
+  add_setting(command, settings, "threads", "N", "Worker threads (default: one for each core)");
+  add_setting(command, settings, "arch", "sm_NN", "The device's architecture (default: sm_80)");
+  add_setting(command, settings, "simd", "LEVEL",
+              "avx512, avx2 or baseline (default: the best that this CPU has)");
+  command.add_flag_callback(
+      "--stats", [&settings] { settings["stats"] = "1"; },
+      "End with a table of kernels: launches, engine, compile time, run time");
+}
+
+CLI::App& add_run(CLI::App& app, RunRequest& request) {
+  CLI::App& command = *app.add_subcommand("run", "Run a CUDA program on the CPU");
+  add_device_settings(command, request.settings);
+  // For the help alone: take_program removes these before CLI11 sees them.
+  command.add_option("PROGRAM", "The program, found as a shell would find it")->type_name("");
+  command.add_option("ARGS", "Its arguments")->type_name("")->expected(0, -1);
+  command.footer(kRunFooter);
+  return command;
+}
+
+CLI::App& add_launch(CLI::App& app, LaunchRequest& request) {
+  CLI::App& command = *app.add_subcommand("launch", "Run one kernel, with no host program");
+  command.add_option("FILE", request.file, kFileHelp)->type_name("")->required();
+  command.add_option("KERNEL", request.kernel, "Its name, mangled or not")
+      ->type_name("")
+      ->required();
+  command.add_option("ARGS", request.arguments, "Its arguments, as described below")->type_name("");
+  command.add_option("--grid", request.grid, "Blocks in the grid")
+      ->type_name("X[,Y[,Z]]")
+      ->required();
+  command.add_option("--block", request.block, "Threads in a block")
+      ->type_name("X[,Y[,Z]]")
+      ->required();
+  command
+      .add_option("--shared", request.shared, "Dynamic shared memory for each block (default: 0)")
+      ->type_name("BYTES");
+  command.add_option("--seed", request.seed, "For random buffers (default: 0)")->type_name("N");
+  add_device_settings(command, request.settings);
+  command.footer(kLaunchFooter);
+  return command;
+}
+
+CLI::App& add_inspect(CLI::App& app, InspectRequest& request) {
+  CLI::App& command = *app.add_subcommand("inspect", "Describe the kernels in a file");
+  command.add_option("FILE", request.file, kFileHelp)->type_name("")->required();
+  CLI::Option* json = command.add_flag("--json", request.json, "Write JSON");
+  command.add_flag("--ptx", request.ptx, "Print the PTX itself")->excludes(json);
+  add_setting(command, request.settings, "arch", "sm_NN",
+              "Chooses among a file's architectures (default: sm_80)");
+  command.footer("");
+  return command;
+}
+
+// Removes the program and its arguments from the words of `run`. They must reach the program
+// untouched, and CLI11 reads meaning into some, such as "[a,b]".
+std::vector<std::string> take_program(const CLI::App& command, std::vector<std::string>& words) {
+  size_t end = 1;
+  while (end < words.size() && words[end].starts_with('-') && words[end] != "--") {
+    const CLI::Option* option = command.get_option_no_throw(words[end]);
+    end += option != nullptr && option->get_items_expected_min() > 0 ? 2 : 1;
+  }
+  if (end >= words.size()) return {};
+  std::vector<std::string> program(words.begin() + end + (words[end] == "--" ? 1 : 0), words.end());
+  words.resize(end);
+  return program;
+}
+
+}  // namespace
+
+int dispatch(std::vector<std::string> words) {
+  CLI::App app("softwarp runs CUDA code on a CPU.", "softwarp");
+  app.set_version_flag("--version", "softwarp " SOFTWARP_VERSION);
+  app.require_subcommand(0, 1);
+  app.footer(kFooter);
+
+  RunRequest run_request;
+  LaunchRequest launch_request;
+  InspectRequest inspect_request;
+  const CLI::App& run_command = add_run(app, run_request);
+  const CLI::App& launch_command = add_launch(app, launch_request);
+  const CLI::App& inspect_command = add_inspect(app, inspect_request);
+
+  if (!words.empty() && words[0] == "run") run_request.command = take_program(run_command, words);
+  try {
+    app.parse(std::vector<std::string>(words.rbegin(), words.rend()));
+  } catch (const CLI::Success& request_for_help) {
+    return app.exit(request_for_help);
+  } catch (const CLI::ParseError& error) {
+    const std::string command = app.get_subcommands().empty() ? "" : words[0] + " ";
+    throw Trouble("{}\nSee `softwarp {}--help`.", error.what(), command);
+  }
+
+  if (run_command.parsed()) return run(run_request);
+  if (launch_command.parsed()) return launch(launch_request);
+  if (inspect_command.parsed()) return inspect(inspect_request);
+  fmt::print(stderr, "{}", app.help());
+  return kExitTrouble;
+}
+
+}  // namespace softwarp::cli

@@ -1,0 +1,50 @@
+// The commands, once the command line is parsed. Each returns its exit status, or throws.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cli/settings.h"
+
+namespace softwarp::cli {
+
+constexpr int kExitSuccess = 0;
+constexpr int kExitFault = 1;
+constexpr int kExitTrouble = 2;
+constexpr int kExitCannotExecute = 126;
+constexpr int kExitNotFound = 127;
+
+struct RunRequest {
+  Settings settings;
+  std::vector<std::string> command;
+};
+
+// Returns only if the program could not be started.
+int run(const RunRequest& request);
+
+struct LaunchRequest {
+  Settings settings;
+  std::string file;
+  std::string kernel;
+  std::string grid;
+  std::string block;
+  std::string shared = "0";
+  std::string seed = "0";
+  std::vector<std::string> arguments;
+};
+
+int launch(const LaunchRequest& request);
+
+struct InspectRequest {
+  Settings settings;
+  std::string file;
+  bool json = false;
+  bool ptx = false;
+};
+
+int inspect(const InspectRequest& request);
+
+// Parses the words after "softwarp", and calls one of the above.
+int dispatch(std::vector<std::string> words);
+
+}  // namespace softwarp::cli

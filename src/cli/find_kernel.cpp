@@ -1,0 +1,86 @@
+#include "cli/find_kernel.h"
+
+#include <exception>
+#include <set>
+
+#include "cli/signature.h"
+#include "cli/text.h"
+#include "cli/trouble.h"
+#include "image/image.h"
+#include "ptx/demangle.h"
+#include "ptx/parse.h"
+
+namespace softwarp::cli {
+namespace {
+
+// `name` without the bracketed group that it ends in, if any.
+std::string_view without_last(std::string_view name, char open, char close) {
+  if (!name.ends_with(close)) return name;
+  int depth = 0;
+  for (size_t at = name.size(); at-- > 0;) {
+    if (name[at] == close) ++depth;
+    if (name[at] == open && --depth == 0) return name.substr(0, at);
+  }
+  return name;
+}
+
+// Demanglers and people space names differently.
+std::string normalised(std::string_view name) {
+  consume(name, "void ");
+  std::string text(name);
+  std::erase(text, ' ');
+  return text;
+}
+
+bool is_known_as(const std::string& mangled, const std::string& wanted) {
+  const std::string full = normalised(ptx::demangle(mangled));
+  const std::string_view instance = without_last(full, '(', ')');
+  const std::string name = normalised(wanted);
+  return name == full || name == instance || name == without_last(instance, '<', '>');
+}
+
+std::string listed(const std::set<std::string>& names) {
+  constexpr size_t kMostListed = 50;
+  std::string lines;
+  size_t count = 0;
+  for (const std::string& name : names) {
+    if (count++ == kMostListed) {
+      return fmt::format("{}\n  and {} more, which `softwarp inspect` lists", lines,
+                         names.size() - kMostListed);
+    }
+    lines += "\n  " + both_names(name);
+  }
+  return lines;
+}
+
+}  // namespace
+
+FoundKernel find_kernel(const std::filesystem::path& file, const std::string& wanted,
+                        unsigned architecture) {
+  std::set<std::string> all;
+  std::set<std::string> matches;
+  std::optional<FoundKernel> found;
+  std::exception_ptr parse_error;  // it matters only if no other module has the kernel
+  for (const image::Unit& unit : image::find_ptx_in_file(file)) {
+    ptx::Module module;
+    try {
+      module = ptx::parse(unit.best_for(architecture).source);
+    } catch (const ptx::Error&) {
+      if (!parse_error) parse_error = std::current_exception();
+    }
+    for (const ptx::Function& function : module.functions) {
+      if (!function.is_kernel || !function.is_defined) continue;
+      if (function.name == wanted) return {std::move(module), wanted};
+      all.insert(function.name);
+      if (is_known_as(function.name, wanted)) matches.insert(function.name);
+    }
+    if (!found && !matches.empty()) found = {std::move(module), *matches.begin()};
+  }
+  if (matches.size() == 1) return std::move(*found);
+  if (found) throw Trouble("'{}' could mean any of{}", wanted, listed(matches));
+  if (parse_error) std::rethrow_exception(parse_error);
+  if (all.empty()) throw Trouble("{} has no kernels", file.string());
+  throw Trouble("{} has no kernel '{}'; it has{}", file.string(), wanted, listed(all));
+}
+
+}  // namespace softwarp::cli

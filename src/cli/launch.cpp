@@ -1,0 +1,60 @@
+// `softwarp launch`: one kernel, with no host program.
+#include "cli/commands.h"
+#include "cli/find_kernel.h"
+#include "cli/inputs.h"
+#include "cli/outputs.h"
+#include "cli/progress.h"
+#include "cli/text.h"
+#include "cli/trouble.h"
+#include "device/device.h"
+#include "device/limits.h"
+
+namespace softwarp::cli {
+namespace {
+
+device::LaunchShape parse_shape(const LaunchRequest& request) {
+  const u64 shared = blame("--shared", [&] { return parse_count(request.shared); });
+  if (shared > device::kMaxSharedPerBlock) {
+    throw Trouble("'--shared': a block has at most {} bytes", device::kMaxSharedPerBlock);
+  }
+  return {blame("--grid", [&] { return parse_dimensions(request.grid); }),
+          blame("--block", [&] { return parse_dimensions(request.block); }),
+          static_cast<u32>(shared)};
+}
+
+void run_with_progress(device::Device& device, device::Kernel& kernel,
+                       const device::LaunchShape& shape, const Inputs& inputs) {
+  if (shape.dynamic_shared_bytes > kernel.max_dynamic_shared_bytes()) {
+    kernel.set_max_dynamic_shared_bytes(shape.dynamic_shared_bytes);
+  }
+  const auto launch = std::make_shared<device::Launch>(kernel, shape, inputs.parameters());
+  const Progress progress(*launch, shape.grid.count());
+  device.run(launch);
+}
+
+}  // namespace
+
+int launch(const LaunchRequest& request) {
+  const device::Options options = apply_settings(request.settings);
+  const device::LaunchShape shape = parse_shape(request);
+  const u64 seed = blame("--seed", [&] { return parse_count(request.seed); });
+  const Arguments arguments = parse_arguments(request.arguments);
+  check_outputs(arguments);
+  FoundKernel found = find_kernel(request.file, request.kernel, options.architecture);
+
+  device::Device device(options);
+  device::Module module(device, std::move(found.module));
+  device::Kernel& kernel = *module.find_kernel(found.name);
+  const Inputs inputs(arguments, seed, device.memory(), module, kernel);
+  run_with_progress(device, kernel, shape, inputs);
+
+  save_outputs(arguments, inputs);
+  print_outputs(arguments, inputs);
+  if (options.stats) {
+    std::fflush(stdout);
+    fmt::print(stderr, "{}", device.statistics());
+  }
+  return kExitSuccess;
+}
+
+}  // namespace softwarp::cli

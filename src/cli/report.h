@@ -1,0 +1,45 @@
+// What `softwarp inspect` says about a module, and its two forms.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "flow/summary.h"
+#include "image/image.h"
+
+namespace softwarp::cli {
+
+using Tally = std::map<std::string, u64>;
+
+struct KernelReport {
+  const ptx::Function* function = nullptr;
+  flow::Summary summary;
+  Tally registers;  // by declared type
+  Tally opcodes;    // accesses to memory also by state space, as in "ld.global"
+};
+
+struct ModuleReport {
+  std::string source;
+  std::vector<unsigned> targets;  // of all the unit's listings
+
+  // Either the module and what points into it, or why it is not valid.
+  std::unique_ptr<ptx::Module> module;
+  std::vector<const ptx::Variable*> variables;
+  std::vector<KernelReport> kernels;
+  std::optional<ptx::Diagnostic> error;
+};
+
+// Describes the listing that a device of `architecture` would run.
+ModuleReport make_report(const image::Unit& unit, unsigned architecture);
+
+// "8.7", "sm_90a". For a valid module.
+std::string version_text(const ptx::Module& module);
+std::string target_text(const ptx::Module& module);
+
+std::string to_text(const ModuleReport& report);  // of a valid module
+std::string to_json(const std::string& file, const std::vector<ModuleReport>& reports);
+
+}  // namespace softwarp::cli

@@ -1,0 +1,84 @@
+// The fields are published in docs/commands.md: add to them, but never change one.
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "cli/report.h"
+#include "cli/signature.h"
+#include "ptx/demangle.h"
+
+namespace softwarp::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+template <class Items, class Convert>
+Json array_of(const Items& items, Convert convert) {
+  Json array = Json::array();
+  for (const auto& item : items) array.push_back(convert(item));
+  return array;
+}
+
+Json diagnostic_json(const ptx::Diagnostic& diagnostic) {
+  return {{"file", diagnostic.file},
+          {"line", diagnostic.location.line},
+          {"column", diagnostic.location.column},
+          {"message", diagnostic.message}};
+}
+
+Json block_json(const std::optional<Dim3>& block) {
+  return block ? Json{block->x, block->y, block->z} : Json();
+}
+
+Json parameter_json(const flow::Parameter& parameter) {
+  return {{"name", parameter.declaration->name},
+          {"type", type_text(*parameter.declaration)},
+          {"offset", parameter.offset},
+          {"bytes", parameter.declaration->size}};
+}
+
+Json variable_json(const ptx::Variable* variable) {
+  return {{"name", variable->name},
+          {"demangled", ptx::demangle(variable->name)},
+          {"space", fmt::format(".{}", ptx::spelling(variable->space))},
+          {"type", type_text(*variable)},
+          {"bytes", variable->size}};
+}
+
+Json kernel_json(const KernelReport& report) {
+  const ptx::Function& kernel = *report.function;
+  const flow::Summary& summary = report.summary;
+  return {{"name", kernel.name},
+          {"demangled", ptx::demangle(kernel.name)},
+          {"line", kernel.location.line},
+          {"parameters", array_of(summary.parameters, parameter_json)},
+          {"parameter_bytes", summary.parameter_bytes},
+          {"maxntid", block_json(kernel.max_threads)},
+          {"reqntid", block_json(kernel.required_threads)},
+          {"registers", report.registers},
+          {"live_registers", summary.live_registers},
+          {"shared_bytes", summary.shared_bytes},
+          {"local_bytes", summary.local_bytes},
+          {"instructions", kernel.body.size()},
+          {"instruction_mix", report.opcodes},
+          {"obstacles", array_of(summary.obstacles, diagnostic_json)}};
+}
+
+Json module_json(const ModuleReport& report) {
+  return {{"source", report.source},
+          {"error", report.error ? diagnostic_json(*report.error) : Json()},
+          {"ptx_version", report.module ? Json(version_text(*report.module)) : Json()},
+          {"target", report.module ? Json(target_text(*report.module)) : Json()},
+          {"architectures", report.targets},
+          {"variables", array_of(report.variables, variable_json)},
+          {"kernels", array_of(report.kernels, kernel_json)}};
+}
+
+}  // namespace
+
+std::string to_json(const std::string& file, const std::vector<ModuleReport>& reports) {
+  const Json json{{"file", file}, {"modules", array_of(reports, module_json)}};
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace softwarp::cli

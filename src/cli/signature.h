@@ -1,0 +1,22 @@
+// How kernels and variables are shown to users.
+#pragma once
+
+#include <string>
+
+#include "flow/summary.h"
+
+namespace softwarp::cli {
+
+// Whether it is one number, rather than an array or a vector.
+bool is_scalar(const ptx::Variable& variable);
+
+// ".u32", ".v4.f32", ".b8[144]".
+std::string type_text(const ptx::Variable& variable);
+
+// "mangled = demangled", or just the name if it is not mangled.
+std::string both_names(const std::string& name);
+
+// A line for each parameter, each begun with a newline and `indent` spaces.
+std::string parameter_lines(const flow::Summary& summary, unsigned indent);
+
+}  // namespace softwarp::cli
