@@ -1,0 +1,3 @@
+include(${PROJECT_SOURCE_DIR}/cmake/DriverProgram.cmake)
+
+softwarp_driver_program(mandelbrot mandelbrot/main.cpp mandelbrot/kernel.cu)
