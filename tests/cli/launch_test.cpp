@@ -1,0 +1,167 @@
+#include "shell.h"
+
+namespace softwarp::cli {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::HasSubstr;
+using ::testing::Not;
+
+std::string floats_file(const std::string& shape, std::initializer_list<float> values) {
+  return npy_file("{'descr': '<f4', 'fortran_order': False, 'shape': " + shape + ", }",
+                  bytes_of(values));
+}
+
+// One block of four threads.
+std::string launch(const std::string& words, const std::string& file = "kernels.ptx") {
+  return "softwarp launch " + file + " --grid 1 --block 4 " + words;
+}
+
+using LaunchCommand = Shell;
+
+TEST_F(LaunchCommand, ReadsAndWritesNpyFilesOnBothEngines) {
+  write("x.npy", floats_file("(4,)", {1, 2, 3, 4}));
+  for (const std::string engine : {"jit", "interpreter"}) {
+    write("y.npy", floats_file("(2, 2)", {10, 20, 30, 40}));
+    const Outcome outcome =
+        sh(launch("saxpy 3 -0.5 x.npy y.npy:out=y.npy --stats --engine " + engine));
+    EXPECT_EQ(outcome.status, 0);
+    EXPECT_THAT(outcome.err, AllOf(HasSubstr("saxpy"), HasSubstr(engine)));
+    EXPECT_EQ(read("y.npy"), floats_file("(2, 2)", {9.5, 19, 28.5, 40}));
+  }
+}
+
+TEST_F(LaunchCommand, TypesNumbersFromTheSignature) {
+  EXPECT_EQ(output(launch("echo -128 0x7fff -7 -5000000000 1e-3 zeros:f64:5:print")),
+            "parameter 5: f64 5\n-128 32767 -7 -5000000000 0.001\n");
+  EXPECT_EQ(output(launch("echo bytes:ff s16:-2 f32:1 null f64:-inf zeros:f64:5:print:name=out")),
+            "out: f64 5\n-1 -2 1065353216 0 -inf\n");
+}
+
+TEST_F(LaunchCommand, PassesOneBufferTwice) {
+  EXPECT_EQ(output(launch("saxpy 4 10 iota:f32:2x4:name=x:print same:x:offset=16")),
+            "x: f32 2x4\n0 1 2 3\n4 15 26 37\n");
+}
+
+TEST_F(LaunchCommand, BuildsStructs) {
+  EXPECT_EQ(output(launch("scale_job struct +0=s32:3 +8=list:s32:5,6,7,8 +16=fill:s32:4:9:print "
+                          "+24=s16:-2")),
+            "parameter 0 +16: s32 4\n-10 -12 -14 9\n");
+  for (const std::string values : {"s32:0,1,2,3", "iota:s32:4:inline", "struct +12=s32:6"}) {
+    EXPECT_EQ(output(launch("add_up " + values + " zeros:s32:1:print")), "parameter 1: s32 1\n6\n");
+  }
+}
+
+TEST_F(LaunchCommand, SetsAndShowsVariables) {
+  EXPECT_EQ(output(launch("weigh zeros:f32:4:print @weights=list:s32:10,20 @bias=0.5 "
+                          "@calls=list:u32:100:print")),
+            "parameter 0: f32 4\n10.5 20.5 3.5 4.5\n@calls: u32 1\n104\n");
+  EXPECT_THAT(refusal(launch("weigh null @weight=1")), HasSubstr("weights"));
+  EXPECT_THAT(refusal(launch("weigh null @weights=zeros:s32:5")), HasSubstr("variable only 16"));
+}
+
+TEST_F(LaunchCommand, BindsTextures) {
+  EXPECT_EQ(output(launch("fetch iota:f32:3x2:texture=2 zeros:f32:4:print")),
+            "parameter 1: f32 4\n1 5 9 0\n");
+  EXPECT_EQ(output(launch("fetch fill:u8:8:255,0:texture=2:normalized zeros:f32:4:print")),
+            "parameter 1: f32 4\n1 1 1 1\n");
+  EXPECT_EQ(
+      output(launch("lookup zeros:f32:8:print struct @table=iota:f32:16:texture=4", "sample.ptx")),
+      "parameter 0: f32 8\n2 3 6 7 10 11 14 15\n");
+  EXPECT_THAT(refusal(launch("lookup null struct @table=iota:f32:16", "sample.ptx")),
+              HasSubstr("texture=CHANNELS"));
+}
+
+TEST_F(LaunchCommand, TakesAShapeAndSharedMemory) {
+  EXPECT_EQ(
+      output(
+          "softwarp launch kernels.fatbin dimensions --grid 2,3,4 --block 5,6 zeros:u32:6:print"),
+      "parameter 0: u32 6\n2 3 4 5 6 1\n");
+  EXPECT_EQ(output(launch("reverse --shared 80016 iota:s32:4:print 20000")),
+            "parameter 0: s32 4\n3 2 1 0\n");
+  EXPECT_THAT(refusal("softwarp launch kernels.ptx dimensions --grid 0 --block 1 null"),
+              HasSubstr("--grid"));
+  EXPECT_THAT(refusal("softwarp launch kernels.ptx dimensions --grid 1 --block 2048 null"),
+              HasSubstr("1024"));
+}
+
+TEST_F(LaunchCommand, SeedsRandomBuffers) {
+  const std::string command = launch("saxpy 4 1 random:f32:4 zeros:f32:4:print");
+  EXPECT_EQ(output(command), output(command + " --seed 0"));
+  EXPECT_NE(output(command), output(command + " --seed 1"));
+}
+
+TEST_F(LaunchCommand, FindsKernelsByAnyOfTheirNames) {
+  for (const std::string name :
+       {"_ZN6shapes5sevenEPi", "'shapes::seven(int *)'", "shapes::seven"}) {
+    EXPECT_THAT(output(launch(name + " zeros:s32:1:print")), HasSubstr("\n7\n"));
+  }
+  EXPECT_THAT(output(launch("'shapes::size_of<double>' zeros:s32:1:print")), HasSubstr("\n8\n"));
+  EXPECT_THAT(
+      refusal(launch("shapes::size_of null")),
+      AllOf(HasSubstr("size_of<char>"), HasSubstr("size_of<double>"), Not(HasSubstr("saxpy"))));
+  EXPECT_THAT(refusal(launch("daxpy")),
+              AllOf(HasSubstr("saxpy"), HasSubstr("shapes::seven(int*)")));
+}
+
+TEST_F(LaunchCommand, AnswersWrongArgumentsWithTheSignature) {
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {"saxpy 4 2", "wrong number of arguments"},
+      {"saxpy 4.5 2 null null", "write f32:4.5"},
+      {"saxpy 4294967296 2 null null", "-2147483648 to 4294967295"},
+      {"saxpy 4 f64:2 null null", ".f32 takes 4 bytes, not 8"},
+      {"saxpy zeros:f32:4 2 null null", ".u32 does not take an address"},
+      {"saxpy 4 2 zeros:f32:4:offset=17 null", "past the buffer's 16 bytes"},
+      {"scale_job 7", "needs a type"},
+      {"scale_job zeros:u8:32", "use 'struct'"},
+      {"scale_job struct +28=null", "'+28=null': the field ends past the struct's 32 bytes"},
+      {"scale_job struct +8=null +12=s32:1", "also covers offset 12"},
+  };
+  for (const auto& [words, message] : cases) {
+    const std::string parameter = words.substr(0, words.find(' ')) + "_param_0\n";
+    EXPECT_THAT(refusal(launch(words)), AllOf(HasSubstr(message), HasSubstr(parameter)));
+  }
+}
+
+TEST_F(LaunchCommand, NamesBadInput) {
+  EXPECT_THAT(refusal(launch("saxpy 4 2 x.npy null")), HasSubstr("'x.npy': cannot read"));
+  EXPECT_THAT(refusal(launch("saxpy", "missing.ptx")), HasSubstr("missing.ptx"));
+  EXPECT_THAT(refusal(launch("tensor_cores", "sample.ptx")), HasSubstr("wgmma"));
+  EXPECT_THAT(refusal("sed s/mov.u32/mov.u33/ sample.ptx >bad.ptx;" + launch("lookup", "bad.ptx")),
+              HasSubstr("bad.ptx:19:"));
+}
+
+TEST_F(LaunchCommand, AFaultEndsWithStatus1AndWritesNothing) {
+  write("y.npy", "precious");
+  const std::string before = output("ls -A");
+  EXPECT_THAT(refusal(launch("saxpy 4 2 null zeros:f32:4:print:out=y.npy"), 1), HasSubstr("saxpy"));
+  EXPECT_EQ(read("y.npy"), "precious");
+  EXPECT_EQ(output("ls -A"), before);
+}
+
+TEST_F(LaunchCommand, RefusesOutputsItCannotWriteBeforeItRuns) {
+  // The kernel would never end.
+  EXPECT_THAT(refusal(launch("wait_for zeros:s32:1:out=missing/y.npy")),
+              HasSubstr("cannot write missing/y.npy"));
+  EXPECT_THAT(refusal(launch("saxpy 0 0 zeros:f32:1:out=y.npy zeros:f32:1:out=./y.npy")),
+              HasSubstr("two buffers"));
+}
+
+TEST_F(LaunchCommand, AFailedWriteReplacesNoFile) {
+  write("x.npy", "precious");
+  const std::string before = output("ls -A");
+  EXPECT_THAT(refusal("trap '' XFSZ; ulimit -f 64;" +
+                      launch("saxpy 0 0 zeros:f32:1:out=x.npy zeros:f32:50000:out=y.npy")),
+              HasSubstr("cannot write y.npy"));
+  EXPECT_EQ(read("x.npy"), "precious");
+  EXPECT_EQ(output("ls -A"), before);
+}
+
+TEST_F(LaunchCommand, WritesThroughALink) {
+  write("real.npy", "old");
+  output("ln -s real.npy link.npy;" + launch("saxpy 0 0 null list:f32:7:out=link.npy"));
+  EXPECT_EQ(read("real.npy"), floats_file("(1,)", {7}));
+}
+
+}  // namespace
+}  // namespace softwarp::cli
