@@ -1,0 +1,1 @@
+softwarp_test(generated test_support)

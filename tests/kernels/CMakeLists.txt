@@ -1,0 +1,1 @@
+softwarp_test(kernels test_support)

@@ -1,0 +1,35 @@
+#include "support/ptxas.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+
+#include "support/files.h"
+
+namespace softwarp::test {
+
+std::string ptxas_objections(const ptx::Source& source) {
+  const std::filesystem::path stem =
+      std::filesystem::temp_directory_path() / fmt::format("softwarp-ptxas-{}", getpid());
+  const std::string input = stem.string() + ".ptx";
+  const std::string object = stem.string() + ".o";
+  const std::string log = stem.string() + ".log";
+  std::ofstream(input) << source.text;
+
+  // A virtual architecture is checked like a real one, but no machine code is made for it.
+  const std::string command =
+      fmt::format("'{}' -arch=compute_100 -o '{}' '{}' >'{}' 2>&1", PTXAS, object, input, log);
+  const bool accepted = std::system(command.c_str()) == 0;
+  const std::string output = read_file(log);
+  std::filesystem::remove(object);
+  std::filesystem::remove(log);
+  if (!accepted)
+    return fmt::format("ptxas refuses {}, kept as {}:\n{}", source.name, input, output);
+  std::filesystem::remove(input);
+  return "";
+}
+
+}  // namespace softwarp::test
