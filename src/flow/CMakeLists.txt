@@ -1,0 +1,1 @@
+softwarp_component(flow softwarp_ptx)

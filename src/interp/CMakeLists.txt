@@ -1,0 +1,1 @@
+softwarp_component(interp softwarp_isa)

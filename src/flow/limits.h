@@ -1,0 +1,21 @@
+// Limits on one kernel, far above real code. They bound the time and memory of every analysis.
+#pragma once
+
+#include <stdexcept>
+
+#include "base/integers.h"
+
+namespace softwarp::flow {
+
+constexpr u64 kMaxInlinedInstructions = 2'000'000;
+constexpr u32 kMaxCallDepth = 200;
+constexpr u32 kMaxLoopDepth = 200;
+constexpr u64 kMaxLiveRanges = 50'000'000;  // pairs of a register and a block that it is live in
+
+// what() completes the sentence "The kernel has ...".
+class LimitExceeded : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+}  // namespace softwarp::flow

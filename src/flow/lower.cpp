@@ -1,0 +1,189 @@
+#include "flow/lower.h"
+
+#include <algorithm>
+#include <map>
+
+#include "flow/rewrite.h"
+#include "flow/scope.h"
+
+namespace softwarp::flow {
+namespace {
+
+using Kind = ptx::Operand::Kind;
+
+class Lowering {
+ public:
+  Lowering(const ptx::Module& module, const Survey& survey) : module_(module), survey_(survey) {}
+
+  Lowered run(const ptx::Function& kernel) && {
+    Scope scope(builder_, module_, survey_, kernel, 0);
+    builder_.fall_into(builder_.add_block());
+    lower_body(scope, Builder::kExit);
+    return {std::move(builder_).finish(), local_bytes_};
+  }
+
+ private:
+  struct Body {
+    Scope& scope;
+    BlockId return_block;
+    std::map<u32, BlockId> blocks_at;  // by the instruction that a label precedes
+  };
+
+  void lower_body(Scope& scope, BlockId return_block) {
+    const ptx::Function& function = scope.function();
+    Body body{scope, return_block, {}};
+    for (const ptx::Label& label : function.labels) {
+      body.blocks_at.try_emplace(label.instruction, builder_.add_block());
+    }
+    for (u32 index = 0; index <= function.body.size(); ++index) {
+      const auto labelled = body.blocks_at.find(index);
+      if (labelled != body.blocks_at.end()) builder_.fall_into(labelled->second);
+      if (index < function.body.size()) lower_guarded(function.body[index], body);
+    }
+    builder_.jump(return_block);
+    local_bytes_ = std::max(local_bytes_, scope.frame_end());
+  }
+
+  static BlockId block_of(const ptx::Operand& label, const Body& body) {
+    return body.blocks_at.at(body.scope.function().labels[label.index].instruction);
+  }
+
+  // Where the instruction goes, if that is all it does.
+  static std::optional<BlockId> jump_target(const ptx::Instruction& instruction, const Body& body) {
+    if (instruction.op == Op::Bra) return block_of(instruction.operands[0], body);
+    if (instruction.op == Op::Ret) return body.return_block;
+    if (instruction.op == Op::Exit) return Builder::kExit;
+    return std::nullopt;
+  }
+
+  void lower_guarded(const ptx::Instruction& instruction, Body& body) {
+    builder_.set_origin(&instruction);
+    const std::optional<BlockId> target = jump_target(instruction, body);
+    if (instruction.guard.kind == Kind::Absent) {
+      return target ? builder_.jump(*target) : lower_instruction(instruction, body);
+    }
+    ptx::Operand guard = instruction.guard;
+    guard.negated = false;
+    guard.type = Type::Pred;
+    const BlockId guarded = target ? *target : builder_.add_block();
+    const BlockId after = builder_.add_block();
+    builder_.end_block(
+        Op::Bra, {body.scope.read(guard)},
+        instruction.guard.negated ? std::vector{after, guarded} : std::vector{guarded, after});
+    if (!target) {
+      builder_.continue_at(guarded);
+      lower_instruction(instruction, body);
+    }
+    builder_.fall_into(after);
+  }
+
+  void lower_instruction(const ptx::Instruction& source, Body& body) {
+    if (source.op == Op::Call) return inline_call(source, body.scope);
+    if (source.op == Op::Brx) return lower_indexed_branch(source, body);
+
+    Instruction instruction{source.op, {}, {}, source.types, source.modifiers, source.space};
+    for (const ptx::Operand& operand : source.operands) {
+      if (operand.is_destination) {
+        body.scope.write(operand, instruction.results);
+      } else if (operand.kind == Kind::Address) {
+        const Address address = body.scope.address(operand, source);
+        instruction.sources.push_back(address.base);
+        instruction.space = address.space;
+        instruction.offset = address.offset;
+      } else {
+        body.scope.read(operand, instruction.sources);
+      }
+    }
+    if (source.op == Op::Cvta && source.operands[1].kind == Kind::Variable) {
+      instruction.space = body.scope.address_of(source.operands[1].index).space;
+    }
+    if (instruction.is(ptx::kReadsCarry)) instruction.sources.push_back(builder_.carry_flag());
+    if (instruction.is(ptx::kWritesCarry)) {
+      instruction.results.push_back(instruction.has(Mod::Cc)
+                                        ? builder_.carry_flag()
+                                        : Operand{Operand::Kind::Absent, Type::Pred});
+    }
+    emit_rewritten(builder_, std::move(instruction));
+    body.scope.finish_writes();
+  }
+
+  // An index past the table is undefined, and traps.
+  void lower_indexed_branch(const ptx::Instruction& branch, Body& body) {
+    std::vector<BlockId> targets;
+    for (const ptx::Operand& label : branch.operands[1].elements) {
+      targets.push_back(block_of(label, body));
+    }
+    const BlockId past_table = targets.emplace_back(builder_.add_block());
+    builder_.end_block(Op::Brx, {body.scope.read(branch.operands[0])}, std::move(targets));
+    builder_.continue_at(past_table);
+    builder_.emit(Op::Trap, Type::None, {}, {});
+    builder_.jump(Builder::kExit);
+  }
+
+  void inline_call(const ptx::Instruction& call, Scope& caller) {
+    const ptx::Function& function = callee_of(module_, call);
+    const std::vector<ptx::Operand>& results = call.operands[0].elements;
+    const std::vector<ptx::Operand>& arguments = call.operands[2].elements;
+    Scope callee(builder_, module_, survey_, function, caller.frame_end());
+
+    for (size_t i = 0; i < arguments.size(); ++i) {
+      if (!share_memory(caller, arguments[i], callee, function.parameters[i])) {
+        copy(caller, arguments[i], callee, function.parameters[i]);
+      }
+    }
+    std::vector<size_t> copied_results;
+    for (size_t i = 0; i < results.size(); ++i) {
+      if (share_memory(caller, results[i], callee, function.results[i])) continue;
+      copied_results.push_back(i);
+      if (function.results[i].kind == Kind::Variable) callee.allocate(function.results[i].index);
+    }
+
+    const BlockId after = builder_.add_block();
+    lower_body(callee, after);
+    builder_.set_origin(&call);
+    builder_.continue_at(after);
+    for (const size_t i : copied_results) copy(callee, function.results[i], caller, results[i]);
+  }
+
+  // A .param variable lasts for one call, so the callee can work on the caller's.
+  static bool share_memory(Scope& caller, const ptx::Operand& actual, Scope& callee,
+                           const ptx::Operand& formal) {
+    if (actual.kind != Kind::Variable || formal.kind != Kind::Variable) return false;
+    callee.bind(formal.index, caller.address_of(actual.index));
+    return true;
+  }
+
+  // Passes a value of which at least one end is not in memory.
+  void copy(Scope& from, const ptx::Operand& source, Scope& to, const ptx::Operand& destination) {
+    Instruction move;
+    if (source.kind == Kind::Variable) {
+      const Address address = from.address_of(source.index);
+      move = {Op::Ld, {}, {address.base}, {}, {}, address.space};
+    } else if (destination.kind == Kind::Variable) {
+      const Address address = to.address_of(destination.index);
+      move = {Op::St, {}, {address.base}, {}, {}, address.space};
+    }
+    if (source.kind != Kind::Variable) from.read(source, move.sources);
+    if (destination.kind != Kind::Variable) to.write(destination, move.results);
+    move.types[0] = (move.results.empty() ? move.sources : move.results).back().type;
+    if (move.op == Op::Mov) {
+      emit_rewritten(builder_, std::move(move));
+    } else {
+      builder_.emit(std::move(move));
+    }
+    to.finish_writes();
+  }
+
+  const ptx::Module& module_;
+  const Survey& survey_;
+  Builder builder_;
+  u64 local_bytes_ = 0;
+};
+
+}  // namespace
+
+Lowered lower(const ptx::Module& module, const ptx::Function& kernel, const Survey& survey) {
+  return Lowering(module, survey).run(kernel);
+}
+
+}  // namespace softwarp::flow

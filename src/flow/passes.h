@@ -1,0 +1,29 @@
+// The passes that make a lowered graph into what graph.h promises, in the order they run.
+#pragma once
+
+#include "flow/graph.h"
+
+namespace softwarp::flow {
+
+// Blocks `first` to `last` form a cycle, and `first` is its header.
+struct Loop {
+  BlockId first = 0;
+  BlockId last = 0;
+};
+
+// Sends lanes that would do nothing more straight to the exit, and joins straight-line blocks.
+void simplify_branches(Graph& graph);
+
+// Puts the reachable blocks in scheduling order, and returns the loops. Throws LimitExceeded.
+std::vector<Loop> order_blocks(Graph& graph);
+
+// Drops results that nothing reads, and instructions that then do nothing.
+void remove_dead_code(Graph& graph);
+
+// Sets Block::polls.
+void find_polling_loops(Graph& graph, const std::vector<Loop>& loops);
+
+// Zeroes the registers that some path reads before it writes them. Throws LimitExceeded.
+void initialise_registers(Graph& graph);
+
+}  // namespace softwarp::flow

@@ -1,0 +1,169 @@
+#include "flow/scope.h"
+
+#include <algorithm>
+
+namespace softwarp::flow {
+namespace {
+
+using Kind = ptx::Operand::Kind;
+
+Address window_offset(Space space, u64 offset) {
+  return {space, Operand::constant(offset, Type::U32)};
+}
+
+Type unsigned_as(Type type) {
+  return ptx::type_of(ptx::TypeKind::Unsigned, std::max(8U, ptx::bits_of(type)));
+}
+
+}  // namespace
+
+Scope::Scope(Builder& builder, const ptx::Module& module, const Survey& survey,
+             const ptx::Function& function, u64 frame_start)
+    : builder_(builder),
+      module_(module),
+      survey_(survey),
+      function_(function),
+      frame_(survey.frames.at(&function)),
+      frame_start_(round_up(frame_start, frame_.alignment)),
+      frame_end_(frame_start_ + frame_.bytes),
+      registers_(function.registers.size()) {}
+
+Address Scope::allocate(u32 variable) {
+  const ptx::Variable& declaration = module_.variables[variable];
+  const u64 offset = round_up(frame_end_, declaration.alignment);
+  frame_end_ = offset + declaration.size;
+  return formals_[variable] = window_offset(Space::Local, offset);
+}
+
+Address Scope::address_of(u32 variable) {
+  const Space space = module_.variables[variable].space;
+  if (space == Space::Global || space == Space::Const) {
+    return {space, builder_.symbol_address(variable)};
+  }
+  if (space == Space::Shared) return window_offset(space, survey_.shared_offsets.at(variable));
+  if (const auto local = frame_.offsets.find(variable); local != frame_.offsets.end()) {
+    return window_offset(Space::Local, frame_start_ + local->second);
+  }
+  if (function_.is_kernel) return window_offset(space, survey_.parameter_offsets.at(variable));
+  const auto formal = formals_.find(variable);
+  return formal != formals_.end() ? formal->second : allocate(variable);
+}
+
+Address Scope::address(const ptx::Operand& operand, const ptx::Instruction& instruction) {
+  const ptx::Operand& base = operand.elements[0];
+  Address result{instruction.space};
+  if (base.kind == Kind::Variable) {
+    result = address_of(base.index);
+    result.offset = static_cast<i64>(base.value);
+  } else if (base.kind == Kind::Register) {
+    const Operand whole = parts_of(base.index)[0];
+    result.base = whole.as(unsigned_as(whole.type));
+    if (ptx::bits_of(whole.type) < 32) {
+      result.base = builder_.convert(result.base, Type::U64);
+    }
+    // The address of a function's parameter is in the local space (manual 9.7.9.3).
+    if (result.space == Space::Param && !function_.is_kernel &&
+        !instruction.modifiers.has(Mod::ParamEntry)) {
+      result.space = Space::Local;
+    }
+  } else {
+    result.base = Operand::constant(base.value, Type::U64);
+  }
+  result.offset = static_cast<i64>(result.offset + operand.value);
+  result.base = builder_.convert(result.base, is_window(result.space) ? Type::U32 : Type::U64);
+  if (is_window(result.space)) result.offset = sign_extend(result.offset, 32);
+  return result;
+}
+
+std::span<const Operand> Scope::parts_of(u32 ptx_register) {
+  const Type type = function_.registers[ptx_register].type;
+  const std::span<Operand> parts(registers_[ptx_register].data(), type == Type::B128 ? 2 : 1);
+  for (Operand& part : parts) {
+    if (!part.is_present()) part = builder_.add_register(type == Type::B128 ? Type::B64 : type);
+  }
+  return parts;
+}
+
+Operand Scope::read_register(const ptx::Operand& operand) {
+  const Operand whole = parts_of(operand.index)[0];
+  if (operand.negated) return builder_.compute(Op::Not, Type::Pred, {whole});
+  const bool is_narrowed = storage_of(whole.type) == Storage::Long && bits_of(operand.type) <= 32;
+  return (is_narrowed ? builder_.convert(whole.as(Type::U64), Type::U32) : whole).as(operand.type);
+}
+
+Operand Scope::read_special(const ptx::Operand& operand) {
+  const Type type = ptx::kSpecials[operand.index].type;
+  const Operand value = builder_.add_register(type);
+  builder_.emit(Op::ReadSpecial, type, {value}, {}).index = operand.index;
+  return builder_.convert(value, unsigned_as(operand.type)).as(operand.type);
+}
+
+Operand Scope::read(const ptx::Operand& operand) {
+  switch (operand.kind) {
+    case Kind::Register:
+      return read_register(operand);
+    case Kind::Special:
+      return read_special(operand);
+    case Kind::Immediate:
+      return Operand::constant(
+          operand.type == Type::Pred ? (operand.value != 0) != operand.negated : operand.value,
+          operand.type);
+    case Kind::Function:
+      return Operand::constant(function_address(operand.index), operand.type);
+    case Kind::Variable: {
+      const Type type = ptx::bits_of(operand.type) > 32 ? Type::U64 : Type::U32;
+      const Operand start = builder_.convert(address_of(operand.index).base, type);
+      return builder_.add_offset(start, static_cast<i64>(operand.value)).as(operand.type);
+    }
+    default:
+      return {Operand::Kind::Absent, operand.type};
+  }
+}
+
+void Scope::read(const ptx::Operand& operand, std::vector<Operand>& sources) {
+  if (!operand.elements.empty()) {
+    for (const ptx::Operand& element : operand.elements) read(element, sources);
+  } else if (operand.type != Type::B128) {
+    sources.push_back(read(operand));
+  } else if (operand.kind == Kind::Register) {
+    for (const Operand& half : parts_of(operand.index)) sources.push_back(half);
+  } else {
+    sources.push_back(Operand::constant(operand.value, Type::B64));
+    sources.push_back(Operand::constant(0, Type::B64));
+  }
+}
+
+void Scope::write(const ptx::Operand& operand, std::vector<Operand>& results) {
+  if (!operand.elements.empty()) {
+    for (const ptx::Operand& element : operand.elements) write(element, results);
+    return;
+  }
+  if (operand.kind != Kind::Register) {
+    const bool is_pair = operand.type == Type::B128;
+    results.insert(results.end(), is_pair ? 2 : 1,
+                   {Operand::Kind::Absent, is_pair ? Type::B64 : operand.type});
+    return;
+  }
+  const std::span<const Operand> parts = parts_of(operand.index);
+  if (operand.type == Type::B128) {
+    results.insert(results.end(), parts.begin(), parts.end());
+    return;
+  }
+  if (parts.size() == 2) widenings_.emplace_back(parts[1], Operand::constant(0, Type::U32));
+  if (storage_of(parts[0].type) == storage_of(operand.type)) {
+    results.push_back(parts[0].as(operand.type));
+    return;
+  }
+  results.push_back(builder_.add_register(operand.type));
+  widenings_.emplace_back(parts[0],
+                          results.back().as(is_signed(operand.type) ? Type::S32 : Type::U32));
+}
+
+void Scope::finish_writes() {
+  for (const auto& [wide, narrow] : widenings_) {
+    builder_.emit(Op::CvtInt, Type::U64, {wide.as(Type::U64)}, {narrow}).types[1] = narrow.type;
+  }
+  widenings_.clear();
+}
+
+}  // namespace softwarp::flow

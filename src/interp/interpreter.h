@@ -1,0 +1,79 @@
+// Runs one warp, instruction by instruction.
+//
+// The warp's lanes form groups, each at one step. The earliest group that can run always does, so
+// lanes rejoin as soon as they can, and run in lockstep while they are together.
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "interp/code.h"
+
+namespace softwarp::interp {
+
+enum class Outcome : u8 {
+  Finished,  // every lane has exited
+  Arrived,   // every live lane waits at a barrier
+  Yielded,   // a loop is polling
+  Stuck,     // lanes wait at a `.sync` instruction for lanes that can never come
+};
+
+class Interpreter {
+ public:
+  // Starts afresh, with no lanes anywhere. `registers` has Code::bytes_per_warp.
+  void reset(const Code& code, isa::Warp& warp, std::byte* registers);
+
+  // Lets lanes run from a step.
+  void add_lanes(Counter counter, Mask lanes) { place(counter, lanes, State::Ready); }
+
+  // After Arrived, call this only once the barrier has let the warp go.
+  Outcome run();
+
+  std::byte* lanes_of(flow::RegisterId id) const { return registers_ + code_->slots().offsets[id]; }
+
+  // After Arrived: the Wait that the lanes are at, if it is the same for all.
+  std::optional<flow::Position> common_barrier() const;
+
+  // After Arrived or Stuck: where some lanes wait, and which.
+  std::pair<const flow::Instruction*, Mask> waiting_lanes() const;
+
+ private:
+  enum class State : u8 {
+    Ready,
+    Deferred,   // has yielded to the warp's other lanes
+    Parked,     // at a Meet step, waiting for its members
+    AtBarrier,  // at a Wait step
+  };
+
+  struct Group {
+    Counter counter = 0;
+    Mask lanes = 0;
+    State state = State::Ready;
+  };
+
+  std::span<const Group> groups() const { return {groups_.data(), group_count_}; }
+  Mask lanes_in(State state) const;
+  void place(Counter counter, Mask lanes, State state);
+  Group take(unsigned index);
+  std::optional<Group> take_earliest();
+  void wake(State state);
+
+  const u32* words_of(const isa::Slot& slot) const;
+  bool run_group(Group group);
+  void split_by_index(const Step& step, Mask lanes);
+  bool poll(Counter next, Mask lanes);
+
+  const u32* member_masks(const Step& step) const;
+  bool has_all_members(const Step& step, Mask lanes) const;
+  bool release_parked();
+  void meet(Mask members);
+
+  const Code* code_ = nullptr;
+  isa::Warp* warp_ = nullptr;
+  std::byte* registers_ = nullptr;
+  bool has_left_lockstep_ = false;
+  unsigned group_count_ = 0;
+  std::array<Group, kWarpSize> groups_;
+};
+
+}  // namespace softwarp::interp

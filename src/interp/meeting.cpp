@@ -1,0 +1,100 @@
+// The interpreter's `.sync` instructions whose members are not all here yet. Their lanes park until
+// every live member has reached an instruction of the same kind with the same mask.
+#include <cstring>
+
+#include "interp/interpreter.h"
+
+namespace softwarp::interp {
+namespace {
+
+bool is_same_kind(const flow::Instruction& a, const flow::Instruction& b) {
+  return a.op == b.op && a.types == b.types && a.modifiers == b.modifiers;
+}
+
+void copy_lanes(std::byte* to, const std::byte* from, flow::Type type, Mask lanes) {
+  const size_t size = isa::register_bytes(flow::storage_of(type)) / kWarpSize;
+  for_each_lane(lanes,
+                [&](unsigned lane) { std::memcpy(to + lane * size, from + lane * size, size); });
+}
+
+}  // namespace
+
+const u32* Interpreter::member_masks(const Step& step) const {
+  return words_of(step.operation.sources[step.operation.instruction->sources.size() - 1]);
+}
+
+bool Interpreter::has_all_members(const Step& step, Mask lanes) const {
+  const Mask elsewhere = warp_->live & ~lanes;
+  if (elsewhere == 0) return true;
+  const u32* masks = member_masks(step);
+  Mask members = 0;
+  for_each_lane(lanes, [&](unsigned lane) { members |= masks[lane]; });
+  return (members & elsewhere) == 0;
+}
+
+// Returns whether any lanes were released.
+bool Interpreter::release_parked() {
+  const Mask parked = lanes_in(State::Parked);
+  if (parked == 0) return false;
+  std::array<const flow::Instruction*, kWarpSize> instructions{};
+  std::array<Mask, kWarpSize> masks{};
+  for (const Group& group : groups()) {
+    if (group.state != State::Parked) continue;
+    const Step& step = code_->steps()[group.counter];
+    for_each_lane(group.lanes, [&](unsigned lane) {
+      instructions[lane] = step.operation.instruction;
+      masks[lane] = member_masks(step)[lane];
+    });
+  }
+
+  bool has_released = false;
+  for (Mask undecided = parked; undecided != 0;) {
+    const unsigned first = first_lane(undecided);
+    Mask alike = 0;
+    for_each_lane(undecided, [&](unsigned lane) {
+      const bool is_alike =
+          masks[lane] == masks[first] && is_same_kind(*instructions[lane], *instructions[first]);
+      alike |= is_alike ? Mask{1} << lane : 0;
+    });
+    undecided &= ~alike;
+    if ((masks[first] & warp_->live & ~alike) == 0) {
+      meet(alike);
+      has_released = true;
+    }
+  }
+  return has_released;
+}
+
+// Executes one collective for parked lanes, each with the operands of its own instruction.
+void Interpreter::meet(Mask members) {
+  std::array<Group, kWarpSize> parties;
+  unsigned party_count = 0;
+  for (unsigned i = group_count_; i-- > 0;) {
+    const Mask lanes = groups_[i].lanes & members;
+    if (lanes == 0) continue;
+    parties[party_count++] = {groups_[i].counter, lanes};
+    if ((groups_[i].lanes &= ~members) == 0) take(i);
+  }
+
+  const isa::Operation& shared = code_->meeting_operation(parties[0].counter);
+  const flow::Instruction& instruction = *shared.instruction;
+  for (const Group& party : std::span(parties).first(party_count)) {
+    const isa::Operation& own = code_->steps()[party.counter].operation;
+    for (size_t i = 0; i < instruction.sources.size(); ++i) {
+      copy_lanes(registers_ + shared.sources[i].offset,
+                 reinterpret_cast<const std::byte*>(words_of(own.sources[i])),
+                 instruction.sources[i].type, party.lanes);
+    }
+  }
+  shared.run(*warp_, registers_, members);
+  for (const Group& party : std::span(parties).first(party_count)) {
+    const isa::Operation& own = code_->steps()[party.counter].operation;
+    for (size_t i = 0; i < instruction.results.size(); ++i) {
+      copy_lanes(registers_ + own.results[i].offset, registers_ + shared.results[i].offset,
+                 instruction.results[i].type, party.lanes);
+    }
+    place(party.counter + 1, party.lanes, State::Ready);
+  }
+}
+
+}  // namespace softwarp::interp

@@ -1,0 +1,110 @@
+// Reading and writing the 32 lanes of an operand.
+#pragma once
+
+#include <emmintrin.h>
+
+#include <bit>
+#include <cstring>
+#include <type_traits>
+
+#include "isa/operation.h"
+
+namespace softwarp::isa {
+
+using f32 = float;
+using f64 = double;
+
+// What a register holds a T in.
+template <class T>
+using Cell = std::conditional_t<sizeof(T) == 8, u64, u32>;
+
+template <class T>
+using Lanes = std::array<T, kWarpSize>;
+
+template <class T>
+constexpr T from_cell(Cell<T> cell) {
+  if constexpr (std::is_floating_point_v<T>) {
+    return std::bit_cast<T>(cell);
+  } else {
+    return static_cast<T>(cell);
+  }
+}
+
+template <class T>
+constexpr Cell<T> to_cell(T value) {
+  if constexpr (std::is_floating_point_v<T>) {
+    return std::bit_cast<Cell<T>>(value);
+  } else {
+    return static_cast<Cell<T>>(value);
+  }
+}
+
+inline constexpr Lanes<u32> kLaneBits = [] {
+  Lanes<u32> bits{};
+  for (unsigned lane = 0; lane < kWarpSize; ++lane) bits[lane] = u32{1} << lane;
+  return bits;
+}();
+
+// The lanes in which a predicate is true.
+inline Mask true_lanes(const u32* predicate) {
+  const auto quad = [&](unsigned index) {
+    return _mm_loadu_si128(reinterpret_cast<const __m128i*>(predicate) + index);
+  };
+  const auto half = [&](unsigned first) {
+    const __m128i bytes = _mm_packs_epi16(_mm_packs_epi32(quad(first), quad(first + 1)),
+                                          _mm_packs_epi32(quad(first + 2), quad(first + 3)));
+    return static_cast<u32>(_mm_movemask_epi8(_mm_slli_epi16(bytes, 7)));
+  };
+  return half(0) | half(4) << 16;
+}
+
+// One execution of an operation. A result may share its register with a source, so a handler reads
+// all that it needs before it writes.
+struct Step {
+  const Operation& operation;
+  Warp& warp;
+  std::byte* registers;
+  Mask active;
+
+  const flow::Instruction& instruction() const { return *operation.instruction; }
+  bool has(ptx::Mod mod) const { return operation.has(mod); }
+  bool wants_result(unsigned index) const { return instruction().results[index].is_present(); }
+
+  template <class T>
+  const Cell<T>* source(unsigned index) const {
+    const Slot& slot = operation.sources[index];
+    return reinterpret_cast<const Cell<T>*>(slot.constant ? slot.constant
+                                                          : registers + slot.offset);
+  }
+
+  // For a handler that writes the active lanes itself.
+  template <class T>
+  Cell<T>* result(unsigned index) const {
+    return reinterpret_cast<Cell<T>*>(registers + operation.results[index].offset);
+  }
+
+  // Sets each active lane of a result to `value_of(lane)`, which is called for every lane.
+  template <class Function>
+  void write(unsigned index, Function value_of) const {
+    using T = decltype(value_of(0U));
+    Lanes<Cell<T>> cells;
+    for (unsigned lane = 0; lane < kWarpSize; ++lane) cells[lane] = to_cell(value_of(lane));
+    Cell<T>* destination = result<T>(index);
+    if (active == kAllLanes) {
+      for (unsigned lane = 0; lane < kWarpSize; ++lane) destination[lane] = cells[lane];
+      return;
+    }
+    const Mask mask = active;
+    for (unsigned lane = 0; lane < kWarpSize; ++lane) {
+      const Cell<T> chosen = (mask & kLaneBits[lane]) != 0 ? ~Cell<T>{0} : 0;
+      destination[lane] = (cells[lane] & chosen) | (destination[lane] & ~chosen);
+    }
+  }
+
+  [[noreturn]] void stop(Trouble trouble, unsigned lane) const {
+    warp.block->stop(*warp.block, trouble, instruction(), lane);
+    __builtin_unreachable();
+  }
+};
+
+}  // namespace softwarp::isa

@@ -1,0 +1,120 @@
+// Loads, stores and address spaces (manual 9.7.9), and fences (9.7.13.4).
+//
+// Every ordering that PTX can ask of a load or a store, x86 gives to all of them.
+#include "isa/access.h"
+
+namespace softwarp::isa {
+namespace {
+
+// Whether the lanes lie side by side, `size` bytes each.
+bool is_contiguous(const u64* addresses, u64 size) {
+  if (addresses[kWarpSize - 1] - addresses[0] != (kWarpSize - 1) * size) return false;
+  u64 differences = 0;
+  for (u64 lane = 0; lane < kWarpSize; ++lane) {
+    differences |= addresses[lane] ^ (addresses[0] + lane * size);
+  }
+  return differences == 0;
+}
+
+// Calls `access(lane, address)` for each active lane, in the form of loop that suits them.
+template <class Visit>
+void for_each_address(const Step& step, u64 size, Visit access) {
+  const u64* addresses = host_addresses(step);
+  if (step.active != kAllLanes) {
+    for_each_lane(step.active, [&](unsigned lane) { access(lane, addresses[lane]); });
+  } else if (is_contiguous(addresses, size)) {
+    const u64 first = addresses[0];
+#pragma GCC ivdep
+    for (u64 lane = 0; lane < kWarpSize; ++lane) access(lane, first + lane * size);
+  } else {
+#pragma GCC unroll 8
+    for (unsigned lane = 0; lane < kWarpSize; ++lane) access(lane, addresses[lane]);
+  }
+}
+
+template <class T, unsigned kCount>
+struct Load {
+  void operator()(const Step& step) const {
+    std::array<Cell<T>*, kCount> results;
+    for (unsigned i = 0; i < kCount; ++i) results[i] = step.result<T>(i);
+    for_each_address(step, kCount * sizeof(T), [&](u64 lane, u64 address) {
+      for (unsigned i = 0; i < kCount; ++i) {
+        results[i][lane] = to_cell(read_memory<T>(address + i * sizeof(T)));
+      }
+    });
+  }
+};
+
+template <class T, unsigned kCount>
+struct Store {
+  void operator()(const Step& step) const {
+    std::array<const Cell<T>*, kCount> values;
+    for (unsigned i = 0; i < kCount; ++i) values[i] = step.source<T>(1 + i);
+    for_each_address(step, kCount * sizeof(T), [&](u64 lane, u64 address) {
+      for (unsigned i = 0; i < kCount; ++i) {
+        write_memory(address + i * sizeof(T), from_cell<T>(values[i][lane]));
+      }
+    });
+  }
+};
+
+template <template <class, unsigned> class Transfer, class T>
+Handlers for_count(size_t count) {
+  if (count == 1) return warpwise(Transfer<T, 1>{});
+  if (count == 2) return warpwise(Transfer<T, 2>{});
+  return count == 4 ? warpwise(Transfer<T, 4>{}) : warpwise_scalar(Transfer<T, 8>{});
+}
+
+}  // namespace
+
+HANDLER(Ld) {
+  const auto visit = [&]<class T>(T) { return for_count<Load, T>(instruction.results.size()); };
+  const Type type = instruction.type();
+  return is_signed(type) ? for_size<i8, i16, u32, u64>(type, visit)
+                         : for_size<u8, u16, u32, u64>(type, visit);
+}
+
+HANDLER(St) {
+  return for_size<u8, u16, u32, u64>(instruction.type(), [&]<class T>(T) {
+    return for_count<Store, T>(instruction.sources.size() - 1);
+  });
+}
+
+HANDLER(WindowBase) {
+  return warpwise([](const Step& step) {
+    const u64 base = window_base(step.warp, step.instruction().space);
+    const u64 stride = window_stride(step.warp, step.instruction().space);
+    step.write(0, [&](unsigned lane) { return base + lane * stride; });
+  });
+}
+
+HANDLER(SymbolAddress) {
+  return warpwise([](const Step& step) {
+    const u64 address = step.warp.block->launch.symbols[step.instruction().index];
+    step.write(0, [&](unsigned) { return address; });
+  });
+}
+
+// The global window is all that the others leave, and has the parameters' inside it.
+HANDLER(Isspacep) {
+  return warpwise_scalar([](const Step& step) {
+    const Space space = step.instruction().space;
+    step.write(0, [&](unsigned lane) {
+      const auto is_in = [&](Space window) {
+        return is_in_window(step.warp, window, lane, step.source<u64>(0)[lane]);
+      };
+      if (space != Space::Global) return is_in(space);
+      return !is_in(Space::Shared) && !is_in(Space::Local) && !is_in(Space::Const);
+    });
+  });
+}
+
+// Only a later load can overtake a store, and a block's warps all run on one host thread.
+HANDLER(Fence) {
+  if (instruction.modifiers.has_any({Mod::Cta, Mod::AcqRel, Mod::Acquire, Mod::Release})) {
+    return warpwise_scalar([](const Step&) {});
+  }
+  return warpwise_scalar([](const Step&) { _mm_mfence(); });
+}
+
+}  // namespace softwarp::isa
