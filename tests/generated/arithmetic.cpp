@@ -46,10 +46,9 @@ Value mask(Builder& b, Kind kind, Shape limit) {
   return constant(b.random.one_of({1, 3, 7, 15, 31, 63, 255, -4, -8, -16, -32, 16, 24, 32, 0x3e0}));
 }
 
-Value index_arithmetic(Builder& b, Shape limit) {
-  const Kind kind = integer_kind(b);
+Value index_arithmetic(Builder& b, const Value& a, Shape limit) {
+  const Kind kind = a.kind;
   const char sign = signedness(b);
-  const Value a = b.pick(kind, limit);
   switch (b.random.below(12)) {
     case 0:
     case 1:
@@ -79,10 +78,9 @@ Value index_arithmetic(Builder& b, Shape limit) {
   }
 }
 
-Value change_of_width(Builder& b, Shape limit) {
-  const Kind from = integer_kind(b);
+Value change_of_width(Builder& b, const Value& a, Shape limit) {
+  const Kind from = a.kind;
   const char sign = signedness(b);
-  const Value a = b.pick(from, limit);
   if (from != Kind::B64 && b.random.percent(40)) {
     const Kind wide = from == Kind::B16 ? Kind::B32 : Kind::B64;
     const Value factor = operand(b, from, Shape::Uniform);
@@ -170,20 +168,8 @@ Value predicate_logic(Builder& b, Shape limit) {
   return b.compute(Kind::Pred, spelling, {a, b.pick(Kind::Pred, limit)});
 }
 
-}  // namespace
-
-Value special_register(Builder& b) {
-  const char* name = b.random.one_of({"%tid.x", "%tid.x", "%tid.y", "%tid.z", "%laneid", "%ntid.x",
-                                      "%ntid.y", "%ctaid.x", "%ctaid.y", "%nctaid.x"});
-  const bool is_per_thread = name[1] == 't' || name[1] == 'l';
-  const Value source{name, Kind::B32, is_per_thread ? Shape::Affine : Shape::Uniform,
-                     !is_per_thread};
-  return b.compute(Kind::B32, "mov.u32", {source});
-}
-
-Value condition(Builder& b, Shape limit) {
-  const Kind kind = integer_kind(b);
-  Value a = b.pick(kind, limit);
+Value comparison(Builder& b, Value a, Shape limit) {
+  const Kind kind = a.kind;
   // A test of a few bits is true about as often as not.
   if (b.random.percent(40)) {
     a = b.compute(kind, typed("and", 'b', kind), {a, constant(b.random.one_of({1, 3, 4, 8, 48}))});
@@ -200,6 +186,21 @@ Value condition(Builder& b, Shape limit) {
                               : b.compute(Kind::Pred, spelling, {bound, a});
 }
 
+}  // namespace
+
+Value special_register(Builder& b) {
+  const char* name = b.random.one_of({"%tid.x", "%tid.x", "%tid.y", "%tid.z", "%laneid", "%ntid.x",
+                                      "%ntid.y", "%ctaid.x", "%ctaid.y", "%nctaid.x"});
+  const bool is_per_thread = name[1] == 't' || name[1] == 'l';
+  const Value source{name, Kind::B32, is_per_thread ? Shape::Affine : Shape::Uniform,
+                     !is_per_thread};
+  return b.compute(Kind::B32, "mov.u32", {source});
+}
+
+Value condition(Builder& b, Shape limit) {
+  return comparison(b, b.pick(integer_kind(b), limit), limit);
+}
+
 Value float_bits(Builder& b, const Value& real) {
   const Kind kind = real.kind == Kind::F32 ? Kind::B32 : Kind::B64;
   const Value is_nan = b.compute(Kind::Pred, typed("setp.nan", 'f', kind), {real, real});
@@ -209,13 +210,23 @@ Value float_bits(Builder& b, const Value& real) {
 void add_arithmetic(Builder& b) {
   const Shape limit = b.pick_shape();
   const unsigned choice = b.random.below(100);
-  b.offer(choice < 52   ? index_arithmetic(b, limit)
-          : choice < 65 ? change_of_width(b, limit)
+  b.offer(choice < 52   ? index_arithmetic(b, b.pick(integer_kind(b), limit), limit)
+          : choice < 65 ? change_of_width(b, b.pick(integer_kind(b), limit), limit)
           : choice < 77 ? other_integer(b, limit)
           : choice < 83 ? real_arithmetic(b, limit)
           : choice < 88 ? condition(b, limit)
           : choice < 92 ? predicate_logic(b, limit)
                         : special_register(b));
+}
+
+void add_index_chain(Builder& b) {
+  Value index = b.random.percent(50) ? b.pick(Kind::B32, Shape::Affine)
+                                     : b.random.one_of({b.thread_in_block, b.thread_in_grid});
+  for (int steps = b.random.between(2, 5); steps > 0; --steps) {
+    index = b.random.percent(78) ? index_arithmetic(b, index, Shape::Affine)
+                                 : change_of_width(b, index, Shape::Affine);
+  }
+  b.offer(b.random.percent(25) ? comparison(b, index, Shape::Affine) : index);
 }
 
 void add_assignment(Builder& b) {

@@ -98,6 +98,16 @@ Value Builder::pick(Kind kind, Shape limit) {
   }
   if (candidates.empty() || (kind != Kind::B32 && random.percent(25))) return make(kind, limit);
 
+  // Without this, most values would end up uniform.
+  const auto is_simpler = [&](const Offer* offered) { return offered->value.shape < limit; };
+  if (random.percent(65)) {
+    if (!std::ranges::all_of(candidates, is_simpler)) {
+      std::erase_if(candidates, is_simpler);
+    } else if (kind != Kind::B32) {
+      return make(kind, limit);
+    }
+  }
+
   // Favouring the newest values makes long chains.
   const size_t range = std::min<size_t>(candidates.size(), random.percent(50) ? 3 : 1000);
   Offer& chosen = *candidates[candidates.size() - 1 - random.below(range)];

@@ -135,6 +135,7 @@ Value special_register(Builder& b);
 Value condition(Builder& b, Shape limit);
 Value float_bits(Builder& b, const Value& real);  // the same for every NaN
 void add_arithmetic(Builder& b);
+void add_index_chain(Builder& b);  // several steps from a thread's number
 void add_assignment(Builder& b);
 
 // memory.cpp

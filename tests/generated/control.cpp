@@ -214,7 +214,8 @@ void add_simple(Builder& b, const Context& context) {
   if (!context.jump_targets.empty() && b.random.percent(14)) return add_jump(b, context);
   if (!b.histogram_operation.empty() && b.random.percent(5)) return add_histogram_update(b);
   const unsigned choice = b.random.below(100);
-  if (choice < 55) return add_arithmetic(b);
+  if (choice < 35) return add_arithmetic(b);
+  if (choice < 55) return add_index_chain(b);
   if (choice < 69) return add_assignment(b);
   if (choice < 76) return b.observe(b.pick(Kind::B32, b.pick_shape()));
   if (choice < 84) return add_load(b);

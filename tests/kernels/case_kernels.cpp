@@ -117,9 +117,9 @@ class KernelWriter {
   std::string immediate(const Literal& value, const Case& in) {
     if (value.type == Type::F32) return fmt::format("0f{:08X}", value.bits);
     if (value.type == Type::F64) return fmt::format("0d{:016X}", value.bits);
-    const std::string number = ptx::is_signed(value.type)
-                                   ? std::to_string(sign_extend(value.bits, value.bytes() * 8))
-                                   : fmt::format("{:#x}", value.bits);
+    std::string number = ptx::is_signed(value.type)
+                             ? std::to_string(sign_extend(value.bits, value.bytes() * 8))
+                             : fmt::format("{:#x}", value.bits);
     const bool may_be_wider = in.spelling.starts_with("cvt") || in.spelling.starts_with("st");
     const bool is_wider = may_be_wider && !in.spelling.ends_with(ptx::spelling(value.type));
     if (ptx::is_integer(value.type) && value.bytes() > 1 && !is_wider) return number;
@@ -152,7 +152,8 @@ class KernelWriter {
     const size_t size = step.cell.element_bytes;
     const bool is_generic = !names(".global") && !names(".shared") && !names(".local");
     if (names(".local")) return {"local", "local_cell", "local_cell"};
-    if (!names(".shared") && !(is_generic && kernel_.feed == Feed::Guard)) {
+    const bool is_shared = names(".shared") || (is_generic && kernel_.feed == Feed::Guard);
+    if (!is_shared) {
       return {"global", "", fmt::format("%own{}+{}", size, step.cell.offset)};
     }
     const std::string base = fresh(Type::B64);

@@ -55,6 +55,7 @@ std::vector<Element> outputs_before(const Step& step, const Case& one, size_t th
 
 std::vector<Element> outputs_after(const Step& step, const Case& one, size_t thread) {
   std::vector<Element> elements;
+  elements.reserve(step.results.size());
   for (size_t i = 0; i < step.results.size(); ++i) {
     elements.push_back({step.results[i].offset_for(thread), one.results.registers[i]});
   }

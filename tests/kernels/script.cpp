@@ -54,7 +54,7 @@ std::vector<Literal> scan_values(Scanner& scanner, ptx::Type type, size_t count)
     } while (scanner.accept(","));
     scanner.expect("}");
     if (count % values.size() != 0) throw std::runtime_error("the list does not fit the array");
-    for (size_t i = 0; values.size() < count; ++i) values.push_back(Literal(values[i]));
+    for (size_t i = 0; values.size() < count; ++i) values.push_back(values[i]);
   } else {
     const Formula formula = scan_formula(scanner);
     for (size_t i = 0; i < count; ++i) values.push_back(literal_of(type, formula(i)));

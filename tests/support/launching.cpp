@@ -38,10 +38,16 @@ void run_kernel(device::Device& device, const device::Module& module, std::strin
   const auto launch = std::make_shared<device::Launch>(*kernel, shape, arguments);
   const auto ended = std::make_shared<std::promise<void>>();
   const std::future<void> end = ended->get_future();
+  const device::KernelStatistics& statistics = device.statistics_of(kernel->name());
+  const u64 interpreted_before = statistics.interpreted_blocks;
   device.start(launch, [ended] { ended->set_value(); });
   if (end.wait_for(kPatience) == std::future_status::timeout) {
     fmt::print(stderr, "{}: kernel '{}' hangs\n", module.code().source->name, name);
     std::abort();
+  }
+  if (device.options().engine == device::Engine::Jit &&
+      statistics.interpreted_blocks != interpreted_before) {
+    throw std::runtime_error(fmt::format("the JIT left kernel '{}' to the interpreter", name));
   }
   if (launch->fault()) throw device::Error(*launch->fault());
 }
