@@ -126,7 +126,7 @@ int main() {
   std::printf("\nAll %d x %d pixels from device \"%s\" match the host's.\n\n", kView.width,
               kView.height, device_name);
   std::printf("plain C++, one thread   %7.1f ms\n", host);
-  std::printf("kernel, first launch    %7.1f ms  (includes compiling it)\n", first);
+  std::printf("kernel, first launch    %7.1f ms  (with any compilation)\n", first);
   std::printf("kernel, second launch   %7.1f ms  %.1f times the speed of plain C++\n\n", second,
               host / second);
   std::fflush(stdout);

@@ -145,14 +145,18 @@ int dispatch(std::vector<std::string> words) {
   const CLI::App& launch_command = add_launch(app, launch_request);
   const CLI::App& inspect_command = add_inspect(app, inspect_request);
 
-  if (!words.empty() && words[0] == "run") run_request.command = take_program(run_command, words);
+  const std::string first = words.empty() ? "" : words[0];
+  if (first == "run") run_request.command = take_program(run_command, words);
   try {
     app.parse(std::vector<std::string>(words.rbegin(), words.rend()));
   } catch (const CLI::Success& request_for_help) {
     return app.exit(request_for_help);
   } catch (const CLI::ParseError& error) {
-    const std::string command = app.get_subcommands().empty() ? "" : words[0] + " ";
-    throw Trouble("{}\nSee `softwarp {}--help`.", error.what(), command);
+    if (app.get_subcommands().empty()) {
+      throw Trouble("'{}' is not a command\nSee `softwarp --help`.", first);
+    }
+    throw Trouble("{}\nSee `softwarp {} --help`.", error.what(),
+                  app.get_subcommands()[0]->get_name());
   }
 
   if (run_command.parsed()) return run(run_request);

@@ -20,8 +20,9 @@ std::string row(std::string_view label, std::string_view value) {
 // The commonest first, on lines of their own under a row's value.
 std::string tally_lines(const Tally& tally) {
   std::vector<std::pair<std::string, u64>> entries(tally.begin(), tally.end());
-  std::ranges::stable_sort(entries,
-                           [](const auto& a, const auto& b) { return a.second > b.second; });
+  std::ranges::sort(entries, [](const auto& a, const auto& b) {
+    return a.second != b.second ? a.second > b.second : a.first < b.first;
+  });
   std::string lines;
   size_t column = kLineWidth;
   for (const auto& [name, count] : entries) {
@@ -57,7 +58,7 @@ std::string kernel_text(const KernelReport& report) {
   text += row("parameters", counted(summary.parameter_bytes, "byte") +
                                 parameter_lines(summary, kValueColumn - 1));
   text += block_rows(kernel);
-  text += row("registers", fmt::format("{} in the PTX; at most {} of 32 bits live at once{}",
+  text += row("registers", fmt::format("{} in the PTX, at most {} live at once (in 32-bit units){}",
                                        kernel.registers.size(), summary.live_registers,
                                        tally_lines(report.registers)));
   text += row("shared memory", counted(summary.shared_bytes, "byte"));
@@ -81,7 +82,7 @@ std::string to_text(const ModuleReport& report) {
   }
   for (const ptx::Variable* variable : report.variables) {
     text += row("variable", fmt::format(".{} {} {}", ptx::spelling(variable->space),
-                                        type_text(*variable), both_names(variable->name)));
+                                        type_text(*variable), ptx::demangle(variable->name)));
   }
   for (const KernelReport& kernel : report.kernels) text += kernel_text(kernel);
   return text;

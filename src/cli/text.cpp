@@ -38,7 +38,10 @@ u64 parse_count(std::string_view text) {
 Dim3 parse_dimensions(std::string_view text) {
   const std::vector<std::string_view> parts = split(text, ",");
   std::array<u32, 3> sizes{1, 1, 1};
-  if (parts.size() > sizes.size()) throw Trouble("'{}' has more than three dimensions", text);
+  const bool only_digits = text.find_first_not_of("0123456789,") == std::string_view::npos;
+  if (parts.size() > sizes.size() || !only_digits) {
+    throw Trouble("expected X, X,Y or X,Y,Z, not '{}'", text);
+  }
   for (size_t axis = 0; axis < parts.size(); ++axis) {
     const u64 size = parse_count(parts[axis]);
     if (size == 0 || size > UINT32_MAX) throw Trouble("a dimension cannot be {}", size);

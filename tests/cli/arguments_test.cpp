@@ -4,7 +4,7 @@
 #include <gmock/gmock.h>
 
 #include <cmath>
-#include <cstring>
+#include <random>
 #include <set>
 
 #include "cli/trouble.h"
@@ -106,6 +106,13 @@ TEST(Generators, RandomNumbersDependOnTheSeedAndTheStreamAlone) {
   EXPECT_EQ(generated<u64>(word, 5, 1), generated<u64>(word, 5, 1));
   EXPECT_NE(generated<u64>(word, 5, 1), generated<u64>(word, 5, 2));
   EXPECT_NE(generated<u64>(word, 5, 1), generated<u64>(word, 5 + (u64{1} << 32), 1));
+}
+
+// Saved command lines must give the same inputs in every release.
+TEST(Generators, RandomBitsAreThoseOfTheStandardEngine) {
+  std::seed_seq sequence{5, 0, 1};
+  std::mt19937_64 engine(sequence);
+  EXPECT_EQ(generated<u64>("random:u64:2", 5, 1), (std::vector<u64>{engine(), engine()}));
 }
 
 TEST(Arguments, FieldsBelongToTheLatestStruct) {

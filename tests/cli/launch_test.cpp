@@ -79,6 +79,8 @@ TEST_F(LaunchCommand, TakesAShapeAndSharedMemory) {
       "parameter 0: u32 6\n2 3 4 5 6 1\n");
   EXPECT_EQ(output(launch("reverse --shared 80016 iota:s32:4:print 20000")),
             "parameter 0: s32 4\n3 2 1 0\n");
+  EXPECT_THAT(refusal("softwarp launch kernels.ptx dimensions --grid 0x4 --block 1 null"),
+              HasSubstr("X,Y,Z"));
   EXPECT_THAT(refusal("softwarp launch kernels.ptx dimensions --grid 0 --block 1 null"),
               HasSubstr("--grid"));
   EXPECT_THAT(refusal("softwarp launch kernels.ptx dimensions --grid 1 --block 2048 null"),

@@ -22,7 +22,8 @@ TEST_F(CommandLine, HasAVersionAndHelp) {
 
 TEST_F(CommandLine, MistakesEndWithStatus2) {
   EXPECT_THAT(refusal("softwarp"), HasSubstr("Usage"));
-  EXPECT_THAT(refusal("softwarp frobnicate"), HasSubstr("frobnicate"));
+  EXPECT_THAT(refusal("softwarp frobnicate"), HasSubstr("'frobnicate' is not a command"));
+  EXPECT_THAT(refusal("softwarp --stats run true"), HasSubstr("`softwarp run --help`"));
   EXPECT_THAT(refusal("softwarp run"), HasSubstr("needs a program"));
   EXPECT_THAT(refusal("softwarp run --fast true"), HasSubstr("--fast"));
   EXPECT_THAT(refusal("softwarp run --engine warp echo ran"), HasSubstr("interpreter"));
