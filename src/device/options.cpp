@@ -42,8 +42,8 @@ size_t choose(std::string_view name, std::string_view value,
 // 0 if `text` is anything but a number.
 unsigned to_number(std::string_view text) {
   unsigned number = 0;
-  const char* end = text.data() + text.size();
-  return std::from_chars(text.data(), end, number).ptr == end ? number : 0;
+  const char* end = std::from_chars(text.data(), text.data() + text.size(), number).ptr;
+  return end == text.data() + text.size() ? number : 0;
 }
 
 unsigned parse_threads(std::string_view value) {
