@@ -1,0 +1,1 @@
+softwarp_component(device softwarp_interp softwarp_jit Threads::Threads)

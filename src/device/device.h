@@ -8,6 +8,8 @@
 #include "device/launch.h"
 #include "device/memory.h"
 #include "device/options.h"
+#include "device/statistics.h"
+#include "device/workers.h"
 
 namespace softwarp::device {
 
@@ -17,10 +19,9 @@ class Device {
   explicit Device(const Options& options);
   Device(const Device&) = delete;
   Device& operator=(const Device&) = delete;
-  ~Device();
 
-  const Options& options() const;
-  Memory& memory();
+  const Options& options() const { return options_; }
+  Memory& memory() { return memory_; }
 
   // Starts a launch beside those already running. `ended` is called once, on a worker thread.
   // It may start more launches, but must not wait.
@@ -30,7 +31,14 @@ class Device {
   void run(const std::shared_ptr<Launch>& launch);
 
   // The table that `--stats` prints: launches, engine, compile time and run time by kernel.
-  std::string statistics() const;
+  std::string statistics() const { return statistics_.table(); }
+  KernelStatistics& statistics_of(const std::string& kernel) { return statistics_.of(kernel); }
+
+ private:
+  Options options_;
+  Memory memory_;
+  Statistics statistics_;
+  Workers workers_;
 };
 
 }  // namespace softwarp::device

@@ -1,17 +1,26 @@
 // A kernel of a loaded module. It is analysed on first use, and is safe to use from many threads.
 #pragma once
 
+#include <atomic>
+#include <memory>
+#include <mutex>
 #include <string>
 
-#include "flow/summary.h"
+#include "device/engines.h"
+#include "flow/program.h"
 
 namespace softwarp::device {
 
+class Module;
+
 class Kernel {
  public:
-  const std::string& name() const;
-  const ptx::Function& function() const;
-  const flow::Summary& summary();
+  Kernel(Module& module, const ptx::Function& function) : module_(module), function_(function) {}
+
+  const std::string& name() const { return function_.name; }
+  const ptx::Function& function() const { return function_; }
+  const Module& module() const { return module_; }
+  const flow::Summary& summary() { return program().summary; }
 
   // The device's limit, or less if the kernel has .maxntid or .reqntid.
   u32 max_threads_per_block() const;
@@ -19,6 +28,19 @@ class Kernel {
   // How much dynamic shared memory a launch may ask for. The setter throws Error(InvalidValue).
   u32 max_dynamic_shared_bytes();
   void set_max_dynamic_shared_bytes(u64 bytes);
+
+  const flow::Program& program();
+
+  // Only for a kernel without obstacles.
+  Engines& engines();
+
+ private:
+  Module& module_;
+  const ptx::Function& function_;
+  std::once_flag prepared_;
+  std::unique_ptr<flow::Program> program_;
+  std::unique_ptr<Engines> engines_;
+  std::atomic<i64> max_dynamic_shared_bytes_ = -1;  // until it is set
 };
 
 }  // namespace softwarp::device

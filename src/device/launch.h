@@ -7,6 +7,7 @@
 #include "base/geometry.h"
 #include "device/error.h"
 #include "device/kernel.h"
+#include "isa/texture.h"
 
 namespace softwarp::device {
 
@@ -24,13 +25,56 @@ class Launch {
   Launch(Kernel& kernel, const LaunchShape& shape, std::span<const std::byte> parameters);
 
   // May be called while the launch runs.
-  u64 finished_blocks() const;
+  u64 finished_blocks() const { return retired_; }
 
   // Makes a running launch end early: no more blocks start, and waiting ones are dropped.
-  void cancel();
+  void cancel() { is_cancelled_ = true; }
 
   // Once it has ended: what stopped it, if anything did.
-  const std::optional<Error>& fault() const;
+  const std::optional<Error>& fault() const { return fault_; }
+
+  // The rest is for the workers. Each block is claimed once, and then retired once.
+
+  struct Blocks {
+    u64 first = 0;
+    u64 count = 0;
+  };
+
+  Kernel& kernel() const { return kernel_; }
+  Engines::Variant& variant() const { return *variant_; }
+  const isa::LaunchState& state() const { return state_; }
+  bool is_cancelled() const { return is_cancelled_.load(std::memory_order_relaxed); }
+  u64 unclaimed_blocks() const;
+
+  // The next few blocks, at most `most` unless the launch is cancelled; or none.
+  Blocks claim(u64 most);
+
+  // Returns true for the launch's last.
+  bool retire(u64 count);
+
+  // Cancels the launch. The first fault is the one that is kept.
+  void fail(const Error& fault);
+
+ private:
+  struct alignas(64) ParameterLine {
+    std::array<std::byte, 64> bytes;
+  };
+
+  void bind_symbols();
+
+  Kernel& kernel_;
+  Engines::Variant* variant_ = nullptr;
+  isa::LaunchState state_;
+  std::vector<ParameterLine> parameters_;
+  std::vector<isa::Texture> textures_;
+  std::vector<u64> symbols_;
+  u64 blocks_;
+  bool polls_ = false;
+  std::optional<Error> fault_;
+  std::atomic<bool> has_fault_ = false;
+  std::atomic<bool> is_cancelled_ = false;
+  alignas(64) std::atomic<u64> claimed_ = 0;
+  std::atomic<u64> retired_ = 0;
 };
 
 }  // namespace softwarp::device

@@ -33,9 +33,29 @@ class Module {
   std::optional<Allocation> find_variable(std::string_view name) const;  // .global or .const
   isa::Texture* find_texture(std::string_view name);  // a launch copies it when it is made
 
+  Device& device() const { return device_; }
+  const Allocation& constants() const { return constants_; }
+
+  // A .global variable's address, or a .const variable's offset in the constants.
+  u64 address_of(u32 variable) const { return addresses_[variable]; }
+  const isa::Texture* texture_of(u32 variable) const;
+
  private:
+  void allocate_variables();
+  Allocation allocate_zeroed(u64 size);
+  u64 host_address_of(u32 variable) const;
+  void initialise(u32 variable);
+  void free_variables();
+
+  Device& device_;
   ptx::Module code_;
   std::vector<std::unique_ptr<Kernel>> kernels_;
+  std::map<std::string_view, Kernel*> kernels_by_name_;
+  std::map<std::string_view, u32> variables_by_name_;
+  std::map<u32, isa::Texture> textures_;
+  std::vector<u64> addresses_;
+  std::vector<u64> allocations_;
+  Allocation constants_;
 };
 
 }  // namespace softwarp::device

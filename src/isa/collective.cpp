@@ -1,9 +1,8 @@
 // Instructions that look across the lanes of a warp (manual 9.7.9.6, 9.7.13.8 to 9.7.13.12).
 // The engines have already brought the members together. They may have come from different
 // instructions, so every result is written, wanted or not.
-#include <algorithm>
-
 #include "isa/handlers.h"
+#include "isa/shuffle.h"
 
 namespace softwarp::isa {
 namespace {
@@ -30,16 +29,10 @@ struct Shuffle {
     Lanes<u32> in_range;
     const u32* own = step.source<u32>(0);
     const Mask active = step.active;
-    for (i32 lane = 0; lane < i32{kWarpSize}; ++lane) {
-      const i32 operand = static_cast<i32>(b[lane] & 31);
-      const i32 segment = static_cast<i32>(c[lane] >> 8 & 31);
-      const i32 bound = (lane & segment) | (static_cast<i32>(c[lane] & 31) & ~segment);
-      const i32 wanted = kMode == Mod::Up     ? lane - operand
-                         : kMode == Mod::Down ? lane + operand
-                         : kMode == Mod::Bfly ? lane ^ operand
-                                              : (lane & segment) | (operand & ~segment);
-      in_range[lane] = kMode == Mod::Up ? wanted >= bound : wanted <= bound;
-      from[lane] = in_range[lane] != 0 ? wanted : lane;
+    for (unsigned lane = 0; lane < kWarpSize; ++lane) {
+      const ShuffleSource source = shuffle_source(kMode, lane, b[lane], c[lane]);
+      from[lane] = source.lane;
+      in_range[lane] = source.is_in_range;
       values[lane] = (active & kLaneBits[lane]) != 0 ? own[lane] : 0;
     }
     step.write(0, [&](unsigned lane) { return values[from[lane]]; });

@@ -39,6 +39,9 @@ struct Access {
 // Why an instruction cannot go on, other than a bad address.
 enum class Trouble : u8 { Trap, BadBarrier };
 
+// This much shared memory is always there, whatever a launch asks for.
+constexpr u32 kSharedWindowBytes = 164 * 1024;
+
 // What the warps of a block share. The device completes it.
 struct BlockState {
   LaunchState launch;

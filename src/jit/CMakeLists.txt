@@ -1,0 +1,6 @@
+softwarp_component(jit softwarp_isa)
+
+# Static, so that a program's own LLVM (Numba's, Triton's) never meets ours.
+llvm_map_components_to_libnames(llvm_libraries orcjit passes x86codegen x86desc x86info)
+target_link_libraries(softwarp_jit PRIVATE ${llvm_libraries})
+target_include_directories(softwarp_jit SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})

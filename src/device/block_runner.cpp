@@ -1,0 +1,213 @@
+#include "device/block_runner.h"
+
+#include "device/fault_guard.h"
+#include "device/module.h"
+#include "device/report.h"
+#include "jit/saved_state.h"
+
+namespace softwarp::device {
+namespace {
+
+using interp::Outcome;
+
+// A block whose warps poll is left after this many rounds of them.
+constexpr unsigned kPollingRounds = 8;
+
+}  // namespace
+
+BlockRunner::BlockRunner(u32 worker) {
+  multiprocessor = worker;
+  shared = windows_.shared();
+  stop = on_trouble;
+}
+
+void BlockRunner::start(Launch& next, u64 block, const jit::CompiledKernel* compiled) {
+  const bool is_same_launch = launch.id == next.state().id;
+  if (!is_same_launch) bind(next);
+  const bool is_next_in_row = is_same_launch && block == block_ + 1 && index.x + 1 < launch.grid.x;
+  index = is_next_in_row ? Dim3{index.x + 1, index.y, index.z} : launch.grid.coordinates(block);
+  block_ = block;
+  compiled_ = compiled;
+  if (compiled != nullptr) {
+    saved_states_.resize(warps_.size() * compiled->plan().state_bytes() / sizeof(Line));
+  }
+
+  barriers_.reset(warps_);
+  ready_ = barriers_.live();
+  is_stuck_ = false;
+  for (isa::Warp& warp : warps_) {
+    warp.live = low_bits(launch.block.count() - warp.index * kWarpSize);
+    warp.arrival = {};
+    warp.patience = {};
+    seats_[warp.index] = {};
+    if (compiled == nullptr) seat_in_interpreter(warp).add_lanes(0, warp.live);
+  }
+}
+
+void BlockRunner::bind(Launch& next) {
+  const isa::LaunchState& state = next.state();
+  const u64 warp_count = ceil_div(state.block.count(), kWarpSize);
+  const u64 local_bytes_per_warp = u64{kWarpSize} * state.local_stride;
+  std::byte* local = windows_.local(warp_count * local_bytes_per_warp);
+  const bool is_same_size = !warps_.empty() && launch.block == state.block;
+  warps_.resize(warp_count);
+  seats_.resize(warp_count);
+  interpreters_.resize(warp_count);
+  launch_ = &next;
+  launch = state;
+  interpreted_ = nullptr;
+  for (isa::Warp& warp : warps_) {
+    warp.block = this;
+    warp.index = &warp - warps_.data();
+    warp.local = local + warp.index * local_bytes_per_warp;
+  }
+  if (!is_same_size) number_threads();
+}
+
+// The lanes that a partial warp lacks go on counting, as flow's shapes assume.
+void BlockRunner::number_threads() {
+  const bool is_row = launch.block.count() == launch.block.x;
+  for (u32 thread = 0; thread < warps_.size() * kWarpSize; ++thread) {
+    const Dim3 place = is_row ? Dim3{thread, 0, 0} : launch.block.coordinates(thread);
+    for (unsigned axis = 0; axis < 3; ++axis) {
+      warps_[thread / kWarpSize].thread[axis][thread % kWarpSize] = place[axis];
+    }
+  }
+}
+
+bool BlockRunner::run() {
+  if (!run_guarded([](void* self) { static_cast<BlockRunner*>(self)->run_rounds(); }, this)) {
+    throw fault();
+  }
+  if (is_stuck_) throw deadlock(*running_);
+  if (ready_ == 0 && barriers_.live() != 0) throw deadlock(warps_[first_lane(barriers_.live())]);
+  return ready_ == 0;
+}
+
+void BlockRunner::run_rounds() {
+  for (unsigned polling_rounds = 0; ready_ != 0 && polling_rounds < kPollingRounds;) {
+    bool has_polled = false;
+    for (WarpMask round = std::exchange(ready_, 0); round != 0; round &= round - 1) {
+      isa::Warp& warp = warps_[first_lane(round)];
+      running_ = &warp;
+      switch (seats_[warp.index].is_interpreted ? run_interpreted(warp) : run_compiled(warp)) {
+        case Outcome::Arrived:
+          ready_ |= barriers_.arrive(warp);
+          break;
+        case Outcome::Finished:
+          ready_ |= barriers_.retire(warp);
+          break;
+        case Outcome::Yielded:
+          ready_ |= WarpMask{1} << warp.index;
+          has_polled = true;
+          break;
+        case Outcome::Stuck:
+          is_stuck_ = true;
+          return;
+      }
+    }
+    polling_rounds += has_polled ? 1 : 0;
+  }
+}
+
+std::byte* BlockRunner::saved_state(const isa::Warp& warp) {
+  return reinterpret_cast<std::byte*>(saved_states_.data()) +
+         warp.index * compiled_->plan().state_bytes();
+}
+
+inline Outcome BlockRunner::run_compiled(isa::Warp& warp) {
+  Seat& seat = seats_[warp.index];
+  seat.stop = compiled_->run(warp, saved_state(warp), seat.stop);
+  if (seat.stop == 0) return Outcome::Finished;
+  const jit::Stop& place = compiled_->plan().stops()[seat.stop];
+  if (place.kind == jit::Stop::Kind::Barrier) return Outcome::Arrived;
+  if (place.kind == jit::Stop::Kind::Yield) {
+    warp.patience.turns_left = isa::Patience::kTurnsPerYield;
+    const Mask waiting = jit::waiting_lanes(compiled_->plan(), place, saved_state(warp));
+    if (!warp.patience.runs_out(waiting)) return Outcome::Yielded;
+    warp.patience.turns_left = 1;
+  }
+  hand_over(warp, place);
+  return run_interpreted(warp);
+}
+
+Outcome BlockRunner::run_interpreted(isa::Warp& warp) {
+  const Outcome outcome = interpreters_[warp.index].run();
+  if (outcome == Outcome::Arrived && compiled_ != nullptr) take_back(warp);
+  return outcome;
+}
+
+interp::Interpreter& BlockRunner::seat_in_interpreter(isa::Warp& warp) {
+  if (interpreted_ == nullptr) {
+    const interp::Code& code = launch_->kernel().engines().interpreted();
+    registers_.resize(warps_.size() * code.bytes_per_warp() / sizeof(Line));
+    interpreted_ = &code;
+  }
+  seats_[warp.index].is_interpreted = true;
+  interpreters_[warp.index].reset(*interpreted_, warp,
+                                  reinterpret_cast<std::byte*>(registers_.data()) +
+                                      u64{warp.index} * interpreted_->bytes_per_warp());
+  return interpreters_[warp.index];
+}
+
+void BlockRunner::hand_over(isa::Warp& warp, const jit::Stop& place) {
+  ++launch_->kernel().engines().statistics().handovers;
+  interp::Interpreter& interpreter = seat_in_interpreter(warp);
+  const auto lanes_of = [&](flow::RegisterId id) { return interpreter.lanes_of(id); };
+  for (const auto& [position, lanes] :
+       jit::unpack_state(compiled_->plan(), place, saved_state(warp), lanes_of)) {
+    interpreter.add_lanes(interpreted_->counter_at(position), lanes);
+  }
+}
+
+// Compiled code resumes only from a barrier that all of the warp's lanes are at.
+void BlockRunner::take_back(isa::Warp& warp) {
+  const interp::Interpreter& interpreter = interpreters_[warp.index];
+  const std::optional<flow::Position> position = interpreter.common_barrier();
+  if (!position) return;
+  const jit::Stop barrier{jit::Stop::Kind::Barrier, *position};
+  const auto lanes_of = [&](flow::RegisterId id) { return interpreter.lanes_of(id); };
+  if (jit::pack_state(compiled_->plan(), barrier, warp.live, lanes_of, saved_state(warp))) {
+    seats_[warp.index] = {false, *compiled_->plan().find_stop(barrier)};
+  }
+}
+
+Error BlockRunner::fault() {
+  if (trouble_) return *std::exchange(trouble_, std::nullopt);
+  if (access.compiled_site != 0) compiled_->explain(access, *running_);
+  const Kernel& kernel = launch_->kernel();
+  return access_fault(kernel.module().code(), kernel.function(), *running_);
+}
+
+Error BlockRunner::deadlock(const isa::Warp& warp) const {
+  const Seat& seat = seats_[warp.index];
+  const auto [instruction, lanes] =
+      seat.is_interpreted
+          ? interpreters_[warp.index].waiting_lanes()
+          : std::pair(&compiled_->plan().graph().at(compiled_->plan().stops()[seat.stop].position),
+                      warp.live);
+  return blame(
+      Failure::Deadlock, *instruction, warp, first_lane(lanes), "deadlock",
+      is_stuck_ ? "a wait for lanes that cannot come" : "a wait for warps that cannot come");
+}
+
+Error BlockRunner::blame(Failure failure, const flow::Instruction& instruction,
+                         const isa::Warp& warp, unsigned lane, const std::string& what,
+                         const std::string& deed) const {
+  const Kernel& kernel = launch_->kernel();
+  return fault_of(failure, {kernel.module().code(), kernel.function(), instruction, warp, lane},
+                  what, deed);
+}
+
+void BlockRunner::on_trouble(isa::BlockState& block, isa::Trouble trouble,
+                             const flow::Instruction& instruction, unsigned lane) {
+  auto& self = static_cast<BlockRunner&>(block);
+  const bool is_trap = trouble == isa::Trouble::Trap;
+  self.trouble_ = self.blame(
+      is_trap ? Failure::Trap : Failure::IllegalInstruction, instruction, *self.running_, lane,
+      is_trap ? "trap" : "a barrier above 15, or a thread count that is no multiple of 32,",
+      "executed");
+  abandon_guarded_run();
+}
+
+}  // namespace softwarp::device

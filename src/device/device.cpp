@@ -1,0 +1,23 @@
+#include "device/device.h"
+
+#include <future>
+
+#include "device/fault_guard.h"
+
+namespace softwarp::device {
+
+Device::Device(const Options& options) : options_(options), workers_(options.threads) {}
+
+void Device::start(std::shared_ptr<Launch> launch, std::function<void()> ended) {
+  install_fault_handlers();
+  workers_.start(std::move(launch), std::move(ended));
+}
+
+void Device::run(const std::shared_ptr<Launch>& launch) {
+  const auto ended = std::make_shared<std::promise<void>>();
+  start(launch, [ended] { ended->set_value(); });
+  ended->get_future().wait();
+  if (launch->fault()) throw Error(*launch->fault());
+}
+
+}  // namespace softwarp::device

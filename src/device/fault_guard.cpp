@@ -1,0 +1,104 @@
+#include "device/fault_guard.h"
+
+#include <pthread.h>
+
+#include <array>
+#include <atomic>
+#include <csetjmp>
+#include <csignal>
+#include <mutex>
+
+namespace softwarp::device {
+namespace {
+
+// The handlers that ours has displaced for one signal, latest last. It is a stack because one of
+// them may pass a signal on to the handler that it displaced, which is ours again.
+struct Displaced {
+  std::array<struct sigaction, 8> actions{};
+  std::atomic<size_t> count = 0;
+};
+
+std::array<Displaced, 2> displaced;
+
+Displaced& displaced_for(int signal) { return displaced[signal == SIGSEGV ? 0 : 1]; }
+
+// Holds the thread's sigjmp_buf. A thread_local may allocate on first use, which a signal handler
+// in one of the program's threads must not.
+pthread_key_t guard_key() {
+  static const pthread_key_t key = [] {
+    pthread_key_t created = 0;
+    pthread_key_create(&created, nullptr);
+    return created;
+  }();
+  return key;
+}
+
+// The program's handler is put back, and gets the signal as if we had never been there: when the
+// faulting instruction runs again. The next launch reinstalls ours.
+void pass_on(int signal, const siginfo_t& information) {
+  Displaced& earlier = displaced_for(signal);
+  size_t count = earlier.count;
+  while (count > 0 && !earlier.count.compare_exchange_weak(count, count - 1)) continue;
+  const struct sigaction standard{};
+  sigaction(signal, count > 0 ? &earlier.actions[count - 1] : &standard, nullptr);
+  const bool was_sent = information.si_code <= 0;
+  if (was_sent) raise(signal);
+}
+
+void on_signal(int signal, siginfo_t* information, void* /*context*/) {
+  if (information->si_code > 0 && pthread_getspecific(guard_key()) != nullptr) {
+    abandon_guarded_run();
+  }
+  pass_on(signal, *information);
+}
+
+bool is_installed(int signal) {
+  struct sigaction current{};
+  sigaction(signal, nullptr, &current);
+  return current.sa_sigaction == on_signal && (current.sa_flags & SA_SIGINFO) != 0;
+}
+
+}  // namespace
+
+void install_fault_handlers() {
+  static std::mutex mutex;
+  guard_key();
+  if (is_installed(SIGSEGV) && is_installed(SIGBUS)) return;
+  const std::lock_guard lock(mutex);
+  for (const int signal : {SIGSEGV, SIGBUS}) {
+    if (is_installed(signal)) continue;
+    struct sigaction ours{};
+    ours.sa_sigaction = on_signal;
+    ours.sa_flags = SA_SIGINFO | SA_NODEFER | SA_ONSTACK;
+    Displaced& earlier = displaced_for(signal);
+    const size_t index = std::min(earlier.count.load(), earlier.actions.size() - 1);
+    sigaction(signal, &ours, &earlier.actions[index]);
+    earlier.count = index + 1;
+  }
+}
+
+bool run_guarded(void (*body)(void*), void* argument) {
+  void* const outer = pthread_getspecific(guard_key());
+  sigjmp_buf exit_point;
+  if (sigsetjmp(exit_point, 0) != 0) {
+    pthread_setspecific(guard_key(), outer);
+    return false;
+  }
+  pthread_setspecific(guard_key(), &exit_point);
+  body(argument);
+  pthread_setspecific(guard_key(), outer);
+  return true;
+}
+
+void abandon_guarded_run() {
+  siglongjmp(*static_cast<sigjmp_buf*>(pthread_getspecific(guard_key())), 1);
+}
+
+// In assembly, since to C++ and its sanitizers a bad pointer is our own mistake.
+bool is_accessible(u64 address, bool for_writing) {
+  const auto read = [](void* place) { asm volatile("cmpb $0, (%0)" : : "r"(place) : "cc"); };
+  const auto write = [](void* place) { asm volatile("lock orb $0, (%0)" : : "r"(place) : "cc"); };
+  return run_guarded(for_writing ? +write : +read, reinterpret_cast<void*>(address));
+}
+
+}  // namespace softwarp::device

@@ -1,0 +1,20 @@
+// Turns a kernel's bad memory access into a return, and leaves all other signals to the program.
+#pragma once
+
+#include "base/integers.h"
+
+namespace softwarp::device {
+
+// Puts our SIGSEGV and SIGBUS handlers first, again if the program has displaced them.
+void install_fault_handlers();
+
+// Calls `body(argument)`. Returns false if it faulted or was abandoned; no destructors have then
+// run in the frames that were left.
+bool run_guarded(void (*body)(void*), void* argument);
+
+// Leaves the innermost run_guarded of this thread.
+[[noreturn]] void abandon_guarded_run();
+
+bool is_accessible(u64 address, bool for_writing);
+
+}  // namespace softwarp::device

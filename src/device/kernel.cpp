@@ -1,0 +1,61 @@
+#include "device/kernel.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "device/device.h"
+#include "device/limits.h"
+#include "device/module.h"
+
+namespace softwarp::device {
+
+const flow::Program& Kernel::program() {
+  std::call_once(prepared_, [&] {
+    program_ = std::make_unique<flow::Program>(flow::prepare(module_.code(), function_));
+    const auto limit = [&](const char* what, u64 bytes, u64 most) {
+      if (bytes <= most) return;
+      program_->summary.obstacles.push_back(ptx::make_diagnostic(
+          *module_.code().source, function_.location,
+          fmt::format("the kernel has {} bytes of {}, and the limit is {}", bytes, what, most)));
+    };
+    limit("parameters", program_->summary.parameter_bytes, kMaxParameterBytes);
+    limit("shared memory", program_->summary.shared_bytes, kMaxSharedPerBlock);
+    limit("local memory", program_->summary.local_bytes, kMaxLocalPerThread);
+    limit("local memory with its alignment", program_->local_stride, kMaxLocalPerThread);
+    if (!program_->summary.obstacles.empty()) return;
+    Device& device = module_.device();
+    engines_ = std::make_unique<Engines>(*program_, device.options(), device.statistics_of(name()));
+  });
+  return *program_;
+}
+
+Engines& Kernel::engines() {
+  program();
+  return *engines_;
+}
+
+u32 Kernel::max_threads_per_block() const {
+  u64 most = kMaxThreadsPerBlock;
+  for (const std::optional<Dim3>& bound : {function_.max_threads, function_.required_threads}) {
+    if (bound) most = std::min(most, bound->count());
+  }
+  return most;
+}
+
+u32 Kernel::max_dynamic_shared_bytes() {
+  if (const i64 chosen = max_dynamic_shared_bytes_; chosen >= 0) return chosen;
+  return kDefaultSharedPerBlock - std::min<u64>(summary().shared_bytes, kDefaultSharedPerBlock);
+}
+
+void Kernel::set_max_dynamic_shared_bytes(u64 bytes) {
+  if (bytes > kMaxSharedPerBlock || bytes + summary().shared_bytes > kMaxSharedPerBlock) {
+    throw Error(Failure::InvalidValue,
+                fmt::format("{} bytes of dynamic and {} of static shared memory are more than a "
+                            "block's {}",
+                            bytes, summary().shared_bytes, kMaxSharedPerBlock));
+  }
+  max_dynamic_shared_bytes_ = static_cast<i64>(bytes);
+}
+
+}  // namespace softwarp::device

@@ -1,0 +1,114 @@
+#include "device/launch.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "device/device.h"
+#include "device/limits.h"
+#include "device/module.h"
+#include "device/report.h"
+
+namespace softwarp::device {
+namespace {
+
+// Each claim takes this share of a worker's part of what is left, so claims shrink towards the
+// end, and workers finish together.
+constexpr u64 kClaimsPerWorker = 8;
+
+std::atomic<u64> last_id = 0;
+
+template <class... Arguments>
+void require(bool holds, fmt::format_string<Arguments...> format, Arguments&&... arguments) {
+  if (holds) return;
+  throw Error(Failure::InvalidValue, fmt::format(format, std::forward<Arguments>(arguments)...));
+}
+
+void check_dimensions(const char* what, Dim3 size, Dim3 most) {
+  for (unsigned axis = 0; axis < 3; ++axis) {
+    require(size[axis] >= 1 && size[axis] <= most[axis], "the {}'s {} is {}, and must be 1 to {}",
+            what, "xyz"[axis], size[axis], most[axis]);
+  }
+}
+
+void check_launch(Kernel& kernel, const LaunchShape& shape, u64 parameter_bytes) {
+  const flow::Summary& summary = kernel.summary();
+  if (!summary.obstacles.empty()) throw error_from(Failure::Unsupported, summary.obstacles);
+  check_dimensions("grid", shape.grid, kMaxGrid);
+  check_dimensions("block", shape.block, kMaxBlock);
+  require(shape.block.count() <= kernel.max_threads_per_block(),
+          "the block has {} threads, and the kernel allows {}", shape.block.count(),
+          kernel.max_threads_per_block());
+  const Dim3 required = kernel.function().required_threads.value_or(shape.block);
+  require(shape.block == required, "the kernel requires a block of {},{},{}", required.x,
+          required.y, required.z);
+  require(shape.dynamic_shared_bytes <= kernel.max_dynamic_shared_bytes(),
+          "the launch asks for {} bytes of dynamic shared memory, and the kernel allows {}",
+          shape.dynamic_shared_bytes, kernel.max_dynamic_shared_bytes());
+  require(parameter_bytes >= summary.parameter_bytes && parameter_bytes <= kMaxParameterBytes,
+          "the launch has {} bytes of parameters, and the kernel takes {}", parameter_bytes,
+          summary.parameter_bytes);
+}
+
+}  // namespace
+
+Launch::Launch(Kernel& kernel, const LaunchShape& shape, std::span<const std::byte> parameters)
+    : kernel_(kernel), blocks_(shape.grid.count()) {
+  check_launch(kernel, shape, parameters.size());
+  const flow::Program& program = kernel.program();
+  variant_ = &kernel.engines().variant_for(shape.block);
+  polls_ = program.polls;
+  parameters_.resize(parameters.size() / sizeof(ParameterLine) + 1);
+  auto* copied = reinterpret_cast<std::byte*>(parameters_.data());
+  std::ranges::copy(parameters, copied);
+  bind_symbols();
+
+  const Allocation& constants = kernel.module().constants();
+  state_ = {.grid = shape.grid,
+            .block = shape.block,
+            .parameters = copied,
+            .constants = constants.data(),
+            .symbols = symbols_.data(),
+            .id = ++last_id,
+            .parameter_bytes = program.summary.parameter_bytes,
+            .constant_bytes = static_cast<u32>(constants.size),
+            .static_shared_bytes = static_cast<u32>(program.summary.shared_bytes),
+            .dynamic_shared_bytes = shape.dynamic_shared_bytes,
+            .local_stride = program.local_stride,
+            .multiprocessors = kernel.module().device().options().threads};
+}
+
+void Launch::bind_symbols() {
+  const Module& module = kernel_.module();
+  const std::vector<u32>& variables = kernel_.program().graph.symbols;
+  textures_.reserve(std::ranges::count_if(
+      variables, [&](u32 variable) { return module.texture_of(variable) != nullptr; }));
+  for (const u32 variable : variables) {
+    const isa::Texture* texture = module.texture_of(variable);
+    symbols_.push_back(texture != nullptr ? reinterpret_cast<u64>(&textures_.emplace_back(*texture))
+                                          : module.address_of(variable));
+  }
+}
+
+u64 Launch::unclaimed_blocks() const { return blocks_ - claimed_.load(std::memory_order_relaxed); }
+
+// A block that polls may wait for any earlier one, which must not be queued behind it.
+Launch::Blocks Launch::claim(u64 most) {
+  u64 first = claimed_.load(std::memory_order_relaxed);
+  while (first < blocks_) {
+    const u64 share = (blocks_ - first) / (kClaimsPerWorker * state_.multiprocessors);
+    const u64 count =
+        is_cancelled() ? blocks_ - first : std::clamp<u64>(share, 1, polls_ ? 1 : most);
+    if (claimed_.compare_exchange_weak(first, first + count)) return {first, count};
+  }
+  return {};
+}
+
+bool Launch::retire(u64 count) { return (retired_ += count) == blocks_; }
+
+void Launch::fail(const Error& fault) {
+  if (!has_fault_.exchange(true)) fault_ = fault;
+  cancel();
+}
+
+}  // namespace softwarp::device

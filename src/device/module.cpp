@@ -1,0 +1,122 @@
+#include "device/module.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "device/device.h"
+#include "device/limits.h"
+#include "device/report.h"
+
+namespace softwarp::device {
+namespace {
+
+bool is_stored(const ptx::Variable& variable) {
+  return (variable.space == ptx::Space::Global || variable.space == ptx::Space::Const) &&
+         variable.linkage != ptx::Linkage::Extern && variable.type != ptx::Type::Texref;
+}
+
+}  // namespace
+
+Module::Module(Device& device, ptx::Module code)
+    : device_(device), code_(std::move(code)), addresses_(code_.variables.size()) {
+  for (const ptx::Function& function : code_.functions) {
+    if (!function.is_kernel || !function.is_defined) continue;
+    kernels_.push_back(std::make_unique<Kernel>(*this, function));
+    kernels_by_name_[function.name] = kernels_.back().get();
+  }
+  try {
+    allocate_variables();
+    for (u32 index = 0; index < code_.variables.size(); ++index) {
+      if (is_stored(code_.variables[index])) initialise(index);
+    }
+  } catch (...) {
+    free_variables();
+    throw;
+  }
+}
+
+Module::~Module() { free_variables(); }
+
+void Module::free_variables() {
+  for (const u64 address : allocations_) device_.memory().free(address);
+}
+
+Allocation Module::allocate_zeroed(u64 size) {
+  const Allocation allocation = device_.memory().allocate(std::max<u64>(size, 1));
+  allocations_.push_back(allocation.address);
+  std::memset(allocation.data(), 0, size);
+  return allocation;
+}
+
+void Module::allocate_variables() {
+  u64 constant_bytes = 0;
+  for (u32 index = 0; index < code_.variables.size(); ++index) {
+    const ptx::Variable& variable = code_.variables[index];
+    if (variable.function == ptx::kNoIndex) variables_by_name_[variable.name] = index;
+    if (variable.type == ptx::Type::Texref) textures_[index] = {};
+    if (!is_stored(variable)) continue;
+    if (variable.space == ptx::Space::Global) {
+      const u64 slack = variable.alignment > Memory::kAlignment ? variable.alignment : 0;
+      addresses_[index] =
+          round_up(allocate_zeroed(variable.size + slack).address, variable.alignment);
+      continue;
+    }
+    addresses_[index] = round_up(constant_bytes, variable.alignment);
+    constant_bytes = addresses_[index] + variable.size;
+    if (constant_bytes > kMaxConstantBytes) {
+      throw error_at(
+          Failure::InvalidPtx, code_, variable.location,
+          fmt::format("the module has more than {} bytes of .const variables", kMaxConstantBytes));
+    }
+  }
+  if (constant_bytes > 0) constants_ = allocate_zeroed(constant_bytes);
+}
+
+u64 Module::host_address_of(u32 variable) const {
+  const bool is_constant = code_.variables[variable].space == ptx::Space::Const;
+  return addresses_[variable] + (is_constant ? constants_.address : 0);
+}
+
+void Module::initialise(u32 index) {
+  const ptx::Variable& variable = code_.variables[index];
+  auto* bytes = reinterpret_cast<u8*>(host_address_of(index));
+  std::ranges::copy(variable.initialiser, bytes);
+  for (const ptx::Relocation& relocation : variable.relocations) {
+    if (!relocation.is_function && !is_stored(code_.variables[relocation.target])) {
+      throw error_at(Failure::InvalidPtx, code_, variable.location,
+                     fmt::format("'{}' needs the address of '{}', which the module does not define",
+                                 variable.name, code_.variables[relocation.target].name));
+    }
+    const u64 target = relocation.is_function ? flow::function_address(relocation.target)
+                       : relocation.generic   ? host_address_of(relocation.target)
+                                              : addresses_[relocation.target];
+    const u64 value = (target + relocation.addend) >> 8 * relocation.first_byte;
+    std::memcpy(bytes + relocation.offset, &value, relocation.size);
+  }
+}
+
+Kernel* Module::find_kernel(std::string_view name) const {
+  const auto found = kernels_by_name_.find(name);
+  return found == kernels_by_name_.end() ? nullptr : found->second;
+}
+
+std::optional<Allocation> Module::find_variable(std::string_view name) const {
+  const auto found = variables_by_name_.find(name);
+  if (found == variables_by_name_.end() || !is_stored(code_.variables[found->second])) return {};
+  return Allocation{host_address_of(found->second), code_.variables[found->second].size};
+}
+
+isa::Texture* Module::find_texture(std::string_view name) {
+  const auto found = variables_by_name_.find(name);
+  if (found == variables_by_name_.end() || !textures_.contains(found->second)) return nullptr;
+  return &textures_.at(found->second);
+}
+
+const isa::Texture* Module::texture_of(u32 variable) const {
+  const auto found = textures_.find(variable);
+  return found == textures_.end() ? nullptr : &found->second;
+}
+
+}  // namespace softwarp::device

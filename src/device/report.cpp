@@ -1,0 +1,96 @@
+#include "device/report.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "device/fault_guard.h"
+#include "ptx/demangle.h"
+
+namespace softwarp::device {
+namespace {
+
+Error error_with(Failure failure, std::string lines) {
+  lines.pop_back();
+  return {failure, lines};
+}
+
+std::string source_lines(const ptx::Module& module, u32 position) {
+  std::string lines;
+  for (const char* relation = "at"; position != ptx::kNoIndex; relation = "inlined at") {
+    const ptx::SourcePosition& place = module.positions[position];
+    if (const auto file = module.files.find(place.file); file != module.files.end()) {
+      lines += fmt::format("  {} {}:{}\n", relation, file->second, place.line);
+    }
+    position = place.inlined_at;
+  }
+  return lines;
+}
+
+u64 access_bytes(const flow::Instruction& instruction) {
+  const size_t count =
+      instruction.op == ptx::Op::St ? instruction.sources.size() - 1 : instruction.results.size();
+  return instruction.accesses_memory() ? count * ptx::bytes_of(instruction.type()) : 1;
+}
+
+// Vector code touches lanes in any order, so the lowest that cannot be served is looked for.
+unsigned faulting_lane(const isa::Access& access) {
+  const flow::Instruction& instruction = *access.instruction;
+  for (unsigned lane = 0; lane < kWarpSize; ++lane) {
+    if (!has_lane(access.lanes, lane)) continue;
+    for (const u64 offset : {u64{0}, access_bytes(instruction) - 1}) {
+      if (!is_accessible(access.addresses[lane] + offset, instruction.is(ptx::kStores)))
+        return lane;
+    }
+  }
+  return first_lane(access.lanes);
+}
+
+}  // namespace
+
+Error error_at(Failure failure, const ptx::Module& module, ptx::Location location,
+               const std::string& message) {
+  return error_from(failure, {ptx::make_diagnostic(*module.source, location, message)});
+}
+
+Error error_from(Failure failure, const std::vector<ptx::Diagnostic>& diagnostics) {
+  std::string lines;
+  for (const ptx::Diagnostic& diagnostic : diagnostics) lines += ptx::render(diagnostic);
+  return error_with(failure, lines);
+}
+
+Error fault_of(Failure failure, const Culprit& culprit, const std::string& what,
+               const std::string& deed) {
+  const auto& [module, kernel, instruction, warp, lane] = culprit;
+  const Dim3 block = warp.block->index;
+  const std::string heading = fmt::format("{} in kernel '{}'", what, ptx::demangle(kernel.name));
+  return error_with(
+      failure,
+      ptx::render(ptx::make_diagnostic(*module.source, instruction.origin->location, heading)) +
+          fmt::format("  {} by block ({},{},{}) thread ({},{},{})\n", deed, block.x, block.y,
+                      block.z, warp.thread[0][lane], warp.thread[1][lane], warp.thread[2][lane]) +
+          source_lines(module, instruction.origin->position));
+}
+
+Error access_fault(const ptx::Module& module, const ptx::Function& kernel, const isa::Warp& warp) {
+  const isa::Access& access = warp.block->access;
+  const flow::Instruction& instruction = *access.instruction;
+  const unsigned lane = faulting_lane(access);
+
+  const ptx::Space space = instruction.space;
+  const u64 address =
+      access.addresses[lane] - window_base(warp, space) - u64{lane} * window_stride(warp, space);
+  const std::string what =
+      flow::is_window(space)
+          ? fmt::format("illegal {} address {:#x}", spelling(space), static_cast<u32>(address))
+          : fmt::format("illegal address {:#x}", address);
+  const char* verb = !instruction.is(ptx::kStores) ? "read"
+                     : instruction.is(ptx::kLoads) ? "atomic update"
+                                                   : "write";
+  const std::string deed = instruction.accesses_memory()
+                               ? fmt::format("{}-byte {}", access_bytes(instruction), verb)
+                               : verb;
+  return fault_of(Failure::IllegalAddress, {module, kernel, instruction, warp, lane}, what, deed);
+}
+
+}  // namespace softwarp::device

@@ -1,0 +1,38 @@
+// What each kernel has cost, for `--stats`.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <map>
+#include <mutex>
+#include <string>
+
+#include "base/integers.h"
+
+namespace softwarp::device {
+
+inline u64 now_nanoseconds() {
+  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+struct KernelStatistics {
+  std::atomic<u64> launches = 0;
+  std::atomic<u64> interpreted_blocks = 0;
+  std::atomic<u64> compiled_blocks = 0;
+  std::atomic<u64> handovers = 0;  // of a warp, from compiled code to the interpreter
+  std::atomic<u64> compile_nanoseconds = 0;
+  std::atomic<u64> elapsed_nanoseconds = 0;  // of the launches, their compiling included
+};
+
+// Kernels of one name count together, and stay when their module is unloaded.
+class Statistics {
+ public:
+  KernelStatistics& of(const std::string& kernel);
+  std::string table() const;
+
+ private:
+  mutable std::mutex mutex_;
+  std::map<std::string, KernelStatistics> kernels_;
+};
+
+}  // namespace softwarp::device

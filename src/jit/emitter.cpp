@@ -1,0 +1,314 @@
+#include "jit/emitter.h"
+
+#include <llvm/Analysis/VectorUtils.h>
+
+#include <utility>
+
+namespace softwarp::jit {
+namespace {
+
+using flow::Storage;
+
+enum Parameter : u8 { kWarp, kState, kOperations };
+
+unsigned runs_of(Value* value) {
+  const auto* vector = llvm::dyn_cast<llvm::FixedVectorType>(value->getType());
+  return vector != nullptr ? vector->getNumElements() : 1;
+}
+
+// A constant vector whose i-th element is `element(i)`.
+template <class Element>
+llvm::Constant* tabulate(llvm::Type* type, unsigned count, Element element) {
+  llvm::SmallVector<llvm::Constant*, kWarpSize> elements;
+  for (unsigned i = 0; i < count; ++i) {
+    elements.push_back(
+        llvm::ConstantInt::get(type, element(i) & low_bits(type->getIntegerBitWidth())));
+  }
+  return llvm::ConstantVector::get(elements);
+}
+
+}  // namespace
+
+Value* run_of(llvm::IRBuilder<>& ir, Value* bases, unsigned run) {
+  return bases->getType()->isVectorTy() ? ir.CreateExtractElement(bases, run) : bases;
+}
+
+Emitter::Emitter(const Plan& plan, Simd simd, isa::Decoder& decoder, Tables& tables,
+                 llvm::Function& function)
+    : ir(function.getContext()),
+      plan_(plan),
+      simd_(simd),
+      decoder_(decoder),
+      tables_(tables),
+      function_(function),
+      outlives_block_(plan.graph().registers.size()),
+      variables_(plan.graph().registers.size()) {
+  function.addParamAttr(kState, llvm::Attribute::NoAlias);
+  ir.SetInsertPoint(add_block("entry"));
+  block_state_ = load_fixed(ir.getPtrTy(), warp_field(offsetof(isa::Warp, block)));
+  for (flow::BlockId block = 0; block < plan.graph().exit(); ++block) {
+    for (const flow::RegisterId id : plan.program().liveness.at_start(block)) {
+      outlives_block_[id] = true;
+    }
+  }
+}
+
+llvm::BasicBlock* Emitter::add_block(const llvm::Twine& name) {
+  return llvm::BasicBlock::Create(ir.getContext(), name, &function_);
+}
+
+llvm::AllocaInst* Emitter::add_variable(llvm::Type* type) {
+  llvm::BasicBlock& entry = function_.getEntryBlock();
+  return llvm::IRBuilder<>(&entry, entry.begin()).CreateAlloca(type);
+}
+
+Value* Emitter::add_mask_variable() {
+  llvm::AllocaInst* variable = add_variable(ir.getInt32Ty());
+  llvm::IRBuilder<>(variable->getNextNode()).CreateStore(ir.getInt32(0), variable);
+  return variable;
+}
+
+void Emitter::begin_block(flow::BlockId block, Value* active) {
+  block_ = block;
+  active_ = active;
+  values_.clear();
+  marked_address_ = nullptr;
+}
+
+llvm::Type* Emitter::type_for(llvm::Type* element, unsigned runs) {
+  return runs == 1 ? element : llvm::FixedVectorType::get(element, runs);
+}
+
+llvm::Type* Emitter::element_type(ptx::Type type) {
+  if (type == ptx::Type::F32) return ir.getFloatTy();
+  return type == ptx::Type::F64 ? ir.getDoubleTy() : ir.getIntNTy(ptx::bits_of(type));
+}
+
+llvm::Type* Emitter::register_type(flow::RegisterId id) {
+  const Storage storage = plan_.graph().registers[id];
+  const Shape shape = shapes().of(id);
+  if (storage == Storage::Predicate) return ir.getIntNTy(shape.is_uniform() ? 1 : kWarpSize);
+  return type_for(ir.getIntNTy(storage == Storage::Long ? 64 : 32), shape.runs);
+}
+
+Value* Emitter::home_of(flow::RegisterId id) {
+  if (plan_.is_resident(id)) return saved(plan_.register_offset(id));
+  if (variables_[id] == nullptr) variables_[id] = add_variable(register_type(id));
+  return variables_[id];
+}
+
+Value* Emitter::load_home(flow::RegisterId id) {
+  llvm::Type* type = register_type(id);
+  if (!plan_.is_resident(id)) return ir.CreateLoad(type, home_of(id));
+  llvm::Type* stored = type->isIntegerTy(1) ? ir.getInt32Ty() : type;
+  const llvm::Align alignment =
+      llvm::commonAlignment(llvm::Align(isa::kRegisterAlignment), plan_.register_offset(id));
+  return ir.CreateTrunc(ir.CreateAlignedLoad(stored, home_of(id), alignment), type);
+}
+
+void Emitter::store_as_saved(flow::RegisterId id, Value* value, Value* address) {
+  if (value->getType()->isIntegerTy(1)) value = ir.CreateZExt(value, ir.getInt32Ty());
+  ir.CreateAlignedStore(
+      value, address,
+      llvm::commonAlignment(llvm::Align(isa::kRegisterAlignment), plan_.register_offset(id)));
+}
+
+void Emitter::save_register(flow::RegisterId id) {
+  if (plan_.is_resident(id)) return;
+  store_as_saved(id, outlives_block_[id] ? load_home(id) : values_.at(id),
+                 saved(plan_.register_offset(id)));
+}
+
+// Code that only some paths run must not leave its loads for others to use.
+Value* Emitter::value_of(flow::RegisterId id) {
+  const auto written = values_.find(id);
+  return written != values_.end() ? written->second : load_home(id);
+}
+
+Value* Emitter::split(Value* bases, const Shape& shape, unsigned runs) {
+  if (runs == shape.runs) return bases;
+  const unsigned parts = runs / shape.runs;
+  Value* repeated = shape.runs == 1 ? ir.CreateVectorSplat(runs, bases)
+                                    : ir.CreateShuffleVector(
+                                          bases, llvm::createReplicatedMask(parts, shape.runs));
+  if (shape.stride == 0) return repeated;
+  const u64 step = static_cast<u64>(shape.stride) * (kWarpSize / runs);
+  return ir.CreateAdd(repeated, tabulate(bases->getType()->getScalarType(), runs,
+                                         [&](unsigned run) { return run % parts * step; }));
+}
+
+Value* Emitter::cells(const Operand& operand, unsigned runs) {
+  const Storage storage = flow::storage_of(operand.type);
+  const Shape shape = shapes().of(operand);
+  if (storage == Storage::Predicate) {
+    if (!shape.is_uniform()) return to_vector(value_of(operand.id), ir.getInt32Ty());
+    return split(operand.is_register() ? value_of(operand.id) : ir.getInt1(operand.bits != 0),
+                 shape, runs);
+  }
+  llvm::Type* type = type_for(ir.getIntNTy(storage == Storage::Long ? 64 : 32), shape.runs);
+  return split(shape.known == 64 ? llvm::ConstantInt::get(type, shape.low) : value_of(operand.id),
+               shape, runs);
+}
+
+Value* Emitter::read(const Operand& operand, unsigned runs) {
+  return ir.CreateTruncOrBitCast(cells(operand, runs), type_for(element_type(operand.type), runs));
+}
+
+Value* Emitter::to_cells(const Operand& operand, Value* value) {
+  const Storage storage = flow::storage_of(operand.type);
+  if (storage == Storage::Predicate) return value;
+  llvm::Type* type = type_for(ir.getIntNTy(storage == Storage::Long ? 64 : 32), runs_of(value));
+  return is_signed(operand.type) ? ir.CreateSExtOrBitCast(value, type)
+                                 : ir.CreateZExtOrBitCast(value, type);
+}
+
+void Emitter::write(const Operand& operand, Value* value, const Shape& shape) {
+  if (!operand.is_register()) return;
+  const flow::RegisterId id = operand.id;
+  const bool is_predicate = operand.type == ptx::Type::Pred;
+  if (!is_predicate) {
+    value = split(to_cells(operand, value), shape, shapes().of(id).runs);
+  } else if (!shapes().of(id).is_uniform()) {
+    value = to_mask(value);
+  }
+  values_[id] = value;
+  if (!outlives_block_[id] && !plan_.is_resident(id)) return;
+
+  if (shapes().is_needed_by_waiting_lanes(id, block_)) {
+    Value* old = load_home(id);
+    value = is_predicate ? ir.CreateXor(old, ir.CreateAnd(ir.CreateXor(old, value), active_))
+                         : blend(active_, value, old);
+  }
+  if (plan_.is_resident(id)) {
+    store_as_saved(id, value, home_of(id));
+  } else {
+    ir.CreateStore(value, home_of(id));
+  }
+}
+
+Value* Emitter::mask_of(const Operand& predicate) {
+  return to_mask(predicate.is_register() ? value_of(predicate.id) : cells(predicate, 1));
+}
+
+Value* Emitter::to_mask(Value* predicate) {
+  if (predicate->getType()->isVectorTy()) return ir.CreateBitCast(predicate, ir.getInt32Ty());
+  return ir.CreateSExt(predicate, ir.getInt32Ty());
+}
+
+Value* Emitter::to_vector(Value* mask, llvm::Type* element) {
+  if (auto* cast = llvm::dyn_cast<llvm::BitCastInst>(mask)) return cast->getOperand(0);
+  if (simd_ == Simd::Avx512) return ir.CreateBitCast(mask, type_for(ir.getInt1Ty(), kWarpSize));
+  llvm::Type* type = ir.getIntNTy(std::max(32U, element->getScalarSizeInBits()));
+  Value* bits = tabulate(type, kWarpSize, [](unsigned lane) { return u64{1} << lane; });
+  Value* copies = ir.CreateVectorSplat(kWarpSize, ir.CreateZExt(mask, type));
+  return ir.CreateICmpEQ(ir.CreateAnd(copies, bits), bits);
+}
+
+Value* Emitter::blend(Value* mask, Value* chosen, Value* other) {
+  return ir.CreateSelect(to_vector(mask, chosen->getType()), chosen, other);
+}
+
+std::vector<Value*> Emitter::call_handler(const Instruction& instruction, const Shape& shape) {
+  u32 end = 0;
+  const isa::Operation operation = decoder_.decode(instruction, [&](const Operand& operand) {
+    return std::exchange(end, end + isa::register_bytes(flow::storage_of(operand.type)));
+  });
+  const llvm::Align alignment(isa::kRegisterAlignment);
+  if (operands_ == nullptr) operands_ = add_variable(ir.getInt8Ty());
+  operand_bytes_ = std::max(operand_bytes_, end);
+  operands_->setAllocatedType(llvm::ArrayType::get(ir.getInt8Ty(), operand_bytes_));
+  operands_->setAlignment(alignment);
+  const auto place = [&](const isa::Slot& slot) {
+    return ir.CreatePtrAdd(operands_, ir.getInt64(slot.offset));
+  };
+
+  for (size_t i = 0; i < instruction.sources.size(); ++i) {
+    const Operand& source = instruction.sources[i];
+    if (!source.is_register()) continue;
+    Value* lanes = cells(source, kWarpSize);
+    if (source.type == ptx::Type::Pred) {
+      lanes = ir.CreateZExt(lanes, type_for(ir.getInt32Ty(), kWarpSize));
+    }
+    ir.CreateAlignedStore(lanes, place(operation.sources[i]), alignment);
+  }
+
+  Value* record = ir.CreatePtrAdd(function_.getArg(kOperations),
+                                  ir.getInt64(tables_.operations.size() * sizeof(isa::Operation)));
+  tables_.operations.push_back(operation);
+  static_assert(offsetof(isa::Operation, handler) == 0);
+  llvm::Type* pointer = ir.getPtrTy();
+  auto* type =
+      llvm::FunctionType::get(ir.getVoidTy(), {pointer, pointer, pointer, ir.getInt32Ty()}, false);
+  Value* lanes = instruction.is(ptx::kPure) ? ir.getInt32(kAllLanes) : active_;
+  ir.CreateCall(type, load_fixed(pointer, record),
+                {record, function_.getArg(kWarp), operands_, lanes});
+  marked_address_ = nullptr;
+
+  std::vector<Value*> results;
+  for (size_t i = 0; i < instruction.results.size(); ++i) {
+    results.push_back(
+        handler_result(instruction, instruction.results[i], place(operation.results[i]), shape));
+  }
+  return results;
+}
+
+// A pure instruction's handler has filled every lane, and any other's the active ones.
+Value* Emitter::handler_result(const Instruction& instruction, const Operand& result,
+                               Value* address, const Shape& shape) {
+  llvm::Type* cell = ir.getIntNTy(flow::storage_of(result.type) == Storage::Long ? 64 : 32);
+  Value* value = nullptr;
+  if (shape.runs == 1 && !instruction.is(ptx::kPure)) {
+    Value* lane = ir.CreateBinaryIntrinsic(llvm::Intrinsic::cttz, active_, ir.getTrue());
+    value = ir.CreateLoad(cell, ir.CreateGEP(cell, address, lane));
+  } else {
+    value = ir.CreateAlignedLoad(type_for(cell, kWarpSize), address,
+                                 llvm::Align(isa::kRegisterAlignment));
+    value = shape.runs == 1 ? ir.CreateExtractElement(value, u64{0})
+                            : ir.CreateShuffleVector(
+                                  value, llvm::createStrideMask(0, shape.run_length(), shape.runs));
+  }
+  return result.type == ptx::Type::Pred ? ir.CreateIsNotNull(value) : value;
+}
+
+Value* Emitter::warp_field(size_t offset) {
+  return ir.CreatePtrAdd(function_.getArg(kWarp), ir.getInt64(offset));
+}
+
+Value* Emitter::block_field(size_t offset) {
+  return ir.CreatePtrAdd(block_state_, ir.getInt64(offset));
+}
+
+Value* Emitter::saved(u32 offset) {
+  return ir.CreateInBoundsPtrAdd(function_.getArg(kState), ir.getInt64(offset));
+}
+
+Value* Emitter::load_fixed(llvm::Type* type, Value* address) {
+  llvm::LoadInst* load = ir.CreateAlignedLoad(type, address, llvm::Align(1));
+  load->setMetadata(llvm::LLVMContext::MD_invariant_load, llvm::MDNode::get(ir.getContext(), {}));
+  return load;
+}
+
+Value* Emitter::window_base(ptx::Space space) {
+  Value* field = space == ptx::Space::Local    ? warp_field(offsetof(isa::Warp, local))
+                 : space == ptx::Space::Shared ? block_field(offsetof(isa::BlockState, shared))
+                 : space == ptx::Space::Param
+                     ? block_field(offsetof(isa::BlockState, launch.parameters))
+                     : block_field(offsetof(isa::BlockState, launch.constants));
+  return load_fixed(ir.getPtrTy(), field);
+}
+
+// These stores and the access are volatile, which keeps them in order.
+void Emitter::mark_access(const Instruction& instruction) {
+  const auto store = [&](Value* value, size_t offset) {
+    ir.CreateAlignedStore(value, block_field(offset), llvm::Align(4), /*isVolatile=*/true);
+  };
+  const Operand& address = instruction.sources[0];
+  Value* bases = cells(address, shapes().of(address).runs);
+  if (marked_address_ == nullptr) store(active_, offsetof(isa::BlockState, access.lanes));
+  if (marked_address_ != bases) store(bases, offsetof(isa::BlockState, access.addresses));
+  store(ir.getInt32(tables_.sites.size()), offsetof(isa::BlockState, access.compiled_site));
+  tables_.sites.push_back(&instruction);
+  marked_address_ = bases;
+}
+
+}  // namespace softwarp::jit

@@ -1,0 +1,257 @@
+// Loads and stores whose addresses have a shape: one place for a whole run, or lanes side by side.
+// Any other pattern is left to the handlers, whose loops are as fast and cost no compile time.
+#include <llvm/Analysis/VectorUtils.h>
+#include <llvm/IR/MDBuilder.h>
+
+#include "jit/emitter.h"
+
+namespace softwarp::jit {
+namespace {
+
+using ptx::Space;
+using Values = std::vector<Value*>;
+
+class Transfer {
+ public:
+  Transfer(Emitter& emitter, const Instruction& instruction, const Shape& result_shape)
+      : emitter_(emitter),
+        ir_(emitter.ir),
+        instruction_(instruction),
+        result_shape_(result_shape),
+        shape_(emitter.shapes().of(instruction.sources[0])),
+        is_load_(instruction.op == Op::Ld),
+        count_(is_load_ ? instruction.results.size() : instruction.sources.size() - 1),
+        element_(ir_.getIntNTy(ptx::bits_of(instruction.type()))),
+        lane_bytes_(count_ * ptx::bytes_of(instruction.type())),
+        is_safe_(cannot_fault()) {}
+
+  bool lower() {
+    if (shape_.is_varying() || instruction_.space == Space::Local) return false;
+    const bool is_contiguous = shape_.stride == lane_bytes_;
+    if (!is_contiguous && (shape_.stride != 0 || (!is_load_ && shape_.runs > 1))) return false;
+    if (!is_safe_) emitter_.mark_access(instruction_);
+    if (is_load_) {
+      const Values values = is_contiguous ? load_contiguous() : load_per_run();
+      for (unsigned i = 0; i < count_; ++i) {
+        emitter_.write(instruction_.results[i], values[i], result_shape_);
+      }
+    } else {
+      is_contiguous ? store_contiguous() : store_last_lane();
+    }
+    return true;
+  }
+
+ private:
+  // Whether every lane's address, active or not, is known to be in memory that is always there.
+  bool cannot_fault() const {
+    const u64 window_bytes = instruction_.space == Space::Shared ? isa::kSharedWindowBytes
+                             : instruction_.space == Space::Param && is_load_
+                                 ? emitter_.plan().program().summary.parameter_bytes
+                                 : 0;
+    const u64 highest = shape_.as_constant().value_or(low_bits(std::min<u8>(shape_.magnitude, 32)));
+    return window_bytes != 0 && instruction_.offset >= 0 &&
+           highest + instruction_.offset + lane_bytes_ <= window_bytes;
+  }
+
+  Value* pointer(unsigned run) {
+    Value* base = run_of(ir_, emitter_.cells(instruction_.sources[0], shape_.runs), run);
+    Value* start = flow::is_window(instruction_.space)
+                       ? ir_.CreatePtrAdd(emitter_.window_base(instruction_.space),
+                                          ir_.CreateSExt(base, ir_.getInt64Ty()))
+                       : ir_.CreateIntToPtr(base, ir_.getPtrTy());
+    return ir_.CreatePtrAdd(start, ir_.getInt64(instruction_.offset));
+  }
+
+  // An access that can fault must stay behind its mark. That also makes every one of them read or
+  // write real memory, in order, which is all that x86 needs for `.volatile` to `.acquire`.
+  Value* load(llvm::Type* type, Value* address) {
+    if (is_safe_ && instruction_.space == Space::Param) return emitter_.load_fixed(type, address);
+    return ir_.CreateAlignedLoad(type, address, llvm::Align(1), !is_safe_);
+  }
+
+  void store(Value* value, Value* address) {
+    ir_.CreateAlignedStore(value, address, llvm::Align(1), !is_safe_);
+  }
+
+  Value* element_at(Value* address, unsigned index) {
+    return ir_.CreateConstGEP1_32(element_, address, index);
+  }
+
+  Values load_per_run() {
+    Values values(count_, llvm::PoisonValue::get(Emitter::type_for(element_, shape_.runs)));
+    for (unsigned run = 0; run < shape_.runs; ++run) {
+      Value* address = pointer(run);
+      if (shape_.runs > 1 && !is_safe_) {
+        // A run with no active lane reads something harmless instead.
+        const u64 lanes = low_bits(shape_.run_length()) << run * shape_.run_length();
+        address = ir_.CreateSelect(ir_.CreateIsNull(ir_.CreateAnd(emitter_.active(), lanes)),
+                                   emitter_.block_field(0), address);
+      }
+      for (unsigned i = 0; i < count_; ++i) {
+        Value* value = load(element_, element_at(address, i));
+        values[i] = shape_.runs == 1 ? value : ir_.CreateInsertElement(values[i], value, run);
+      }
+    }
+    return values;
+  }
+
+  Value* stored_value(unsigned index, unsigned runs) {
+    return ir_.CreateTrunc(emitter_.cells(instruction_.sources[1 + index], runs),
+                           Emitter::type_for(element_, runs));
+  }
+
+  // When lanes store to one place, the highest wins.
+  void store_last_lane() {
+    Value* leading =
+        ir_.CreateBinaryIntrinsic(llvm::Intrinsic::ctlz, emitter_.active(), ir_.getTrue());
+    Value* lane = ir_.CreateSub(ir_.getInt32(kWarpSize - 1), leading);
+    for (unsigned i = 0; i < count_; ++i) {
+      const bool is_uniform = emitter_.shapes().of(instruction_.sources[1 + i]).is_uniform();
+      store(is_uniform ? stored_value(i, 1)
+                       : ir_.CreateExtractElement(stored_value(i, kWarpSize), lane),
+            element_at(pointer(0), i));
+    }
+  }
+
+  unsigned run_elements() const { return shape_.run_length() * count_; }
+  llvm::Type* run_type() const { return llvm::FixedVectorType::get(element_, run_elements()); }
+
+  Value* part_for(Value* whole, unsigned run) {
+    return ir_.CreateShuffleVector(
+        whole, llvm::createSequentialMask(run * run_elements(), run_elements(), 0));
+  }
+
+  bool has_masked_instructions() const {
+    return emitter_.simd() == Simd::Avx512 ||
+           (emitter_.simd() == Simd::Avx2 && element_->getIntegerBitWidth() >= 32);
+  }
+
+  Value* element_mask() {
+    return ir_.CreateShuffleVector(emitter_.to_vector(emitter_.active(), element_),
+                                   llvm::createReplicatedMask(count_, kWarpSize));
+  }
+
+  // Masked accesses are slow on some CPUs, so a full warp avoids them.
+  template <class Full, class Partial>
+  Values by_mask(Full full, Partial partial) {
+    std::array<llvm::BasicBlock*, 2> arms{emitter_.add_block(), emitter_.add_block()};
+    llvm::BasicBlock* after = emitter_.add_block();
+    ir_.CreateCondBr(ir_.CreateICmpEQ(emitter_.active(), ir_.getInt32(kAllLanes)), arms[0], arms[1],
+                     llvm::MDBuilder(ir_.getContext()).createBranchWeights(8, 1));
+    std::array<Values, 2> values;
+    for (unsigned arm = 0; arm < 2; ++arm) {
+      ir_.SetInsertPoint(arms[arm]);
+      values[arm] = arm == 0 ? full() : partial();
+      ir_.CreateBr(after);
+    }
+    ir_.SetInsertPoint(after);
+    Values merged;
+    for (size_t i = 0; i < values[0].size(); ++i) {
+      llvm::PHINode* either = ir_.CreatePHI(values[0][i]->getType(), 2);
+      for (unsigned arm = 0; arm < 2; ++arm) either->addIncoming(values[arm][i], arms[arm]);
+      merged.push_back(either);
+    }
+    return merged;
+  }
+
+  // All lanes' elements, in the order of memory. `mask` may be null.
+  Value* load_runs(Value* mask) {
+    llvm::SmallVector<Value*> runs;
+    for (unsigned run = 0; run < shape_.runs; ++run) {
+      runs.push_back(mask == nullptr
+                         ? load(run_type(), pointer(run))
+                         : ir_.CreateMaskedLoad(run_type(), pointer(run), llvm::Align(1),
+                                                part_for(mask, run),
+                                                llvm::Constant::getNullValue(run_type())));
+    }
+    return runs.size() == 1 ? runs[0] : llvm::concatenateVectors(ir_, runs);
+  }
+
+  Values separate(Value* elements) {
+    Values values;
+    for (unsigned i = 0; i < count_; ++i) {
+      Value* lanes =
+          ir_.CreateShuffleVector(elements, llvm::createStrideMask(i, count_, kWarpSize));
+      values.push_back(emitter_.to_cells(instruction_.results[i], lanes));
+    }
+    return values;
+  }
+
+  Values load_contiguous() {
+    if (is_safe_) return separate(load_runs(nullptr));
+    if (!has_masked_instructions()) {
+      return by_mask([&] { return separate(load_runs(nullptr)); },
+                     [&] { return emitter_.call_handler(instruction_, result_shape_); });
+    }
+    return separate(
+        by_mask([&] { return Values{load_runs(nullptr)}; },
+                [&] { return Values{in_order([&] { return load_runs(element_mask()); })}; })[0]);
+  }
+
+  // LLVM's masked accesses cannot be volatile.
+  template <class Access>
+  Value* in_order(Access access) {
+    const auto fence = [&] {
+      ir_.CreateFence(llvm::AtomicOrdering::SequentiallyConsistent, llvm::SyncScope::SingleThread);
+    };
+    fence();
+    Value* value = access();
+    fence();
+    return value;
+  }
+
+  void store_contiguous() {
+    llvm::SmallVector<Value*> values;
+    for (unsigned i = 0; i < count_; ++i) values.push_back(stored_value(i, kWarpSize));
+    Value* elements = count_ == 1
+                          ? values[0]
+                          : ir_.CreateShuffleVector(llvm::concatenateVectors(ir_, values),
+                                                    llvm::createInterleaveMask(kWarpSize, count_));
+    const auto full = [&] {
+      for (unsigned run = 0; run < shape_.runs; ++run) store(part_for(elements, run), pointer(run));
+      return Values{};
+    };
+    by_mask(full, [&] {
+      if (!is_safe_ && !has_masked_instructions()) {
+        return emitter_.call_handler(instruction_, result_shape_);
+      }
+      in_order([&] { return store_masked(elements); });
+      return Values{};
+    });
+  }
+
+  // No other host thread sees shared memory, so inactive lanes can write back what is there.
+  Value* store_masked(Value* elements) {
+    Value* mask = element_mask();
+    for (unsigned run = 0; run < shape_.runs; ++run) {
+      Value* part = part_for(elements, run);
+      if (is_safe_ && emitter_.simd() != Simd::Avx512) {
+        store(ir_.CreateSelect(part_for(mask, run), part, load(run_type(), pointer(run))),
+              pointer(run));
+      } else {
+        ir_.CreateMaskedStore(part, pointer(run), llvm::Align(1), part_for(mask, run));
+      }
+    }
+    return nullptr;
+  }
+
+  Emitter& emitter_;
+  llvm::IRBuilder<>& ir_;
+  const Instruction& instruction_;
+  const Shape& result_shape_;
+  Shape shape_;  // of the address
+  bool is_load_;
+  unsigned count_;  // of elements in a lane
+  llvm::Type* element_;
+  u32 lane_bytes_;
+  bool is_safe_;
+};
+
+}  // namespace
+
+bool lower_memory(Emitter& emitter, const Instruction& instruction, const Shape& shape) {
+  return (instruction.op == Op::Ld || instruction.op == Op::St) &&
+         Transfer(emitter, instruction, shape).lower();
+}
+
+}  // namespace softwarp::jit

@@ -1,0 +1,134 @@
+#include "jit/plan.h"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "flow/limits.h"
+#include "isa/operation.h"
+
+namespace softwarp::jit {
+namespace {
+
+// Beyond these, LLVM takes minutes, and the interpreter is the better engine.
+constexpr u64 kMostInstructions = 100'000;
+constexpr u64 kMostStopRegisters = 5'000'000;
+
+// Handovers save their registers in code of their own, up to this many in all. The registers of
+// any further ones become resident, which is slower to run but costs no code.
+constexpr u64 kMostSaves = 1'000;
+
+const flow::Program& within_limit(const flow::Program& program) {
+  if (program.instruction_count() > kMostInstructions) {
+    throw flow::LimitExceeded("too many instructions to compile");
+  }
+  return program;
+}
+
+u32 saved_bytes(flow::Storage storage, const flow::Shape& shape) {
+  if (storage == flow::Storage::Predicate) return sizeof(u32);
+  return isa::register_bytes(storage) / shape.run_length();
+}
+
+}  // namespace
+
+Plan::Plan(const flow::Program& program, std::optional<Dim3> block)
+    : program_(within_limit(program)),
+      shapes_(program, block),
+      stops_(1),
+      resident_(program.graph.registers.size()) {
+  for (flow::BlockId id = 0; id < graph().exit(); ++id) find_stops(id);
+  lay_out_state();
+}
+
+void Plan::find_stops(flow::BlockId id) {
+  const flow::Block& block = graph().blocks[id];
+  const bool others_may_wait = !shapes_.waiting(id).empty();
+  if (block.polls) add_stop(Stop::Kind::Yield, {id, 0});
+
+  // Within a block the lanes stay the same, so a constant member mask is tested once.
+  std::set<u64> tested_masks;
+  for (u32 index = 0; index < block.code.size(); ++index) {
+    const flow::Instruction& instruction = block.code[index];
+    bool may_hand_over = tests_wrapping(instruction, 0) || tests_wrapping(instruction, 1);
+    if (instruction.op == ptx::Op::Wait) {
+      add_stop(Stop::Kind::Barrier, {id, index});
+      may_hand_over = others_may_wait;
+    } else if (instruction.waits_for_lanes() && others_may_wait) {
+      const std::optional<u64> mask = shapes_.of(instruction.sources.back()).as_constant();
+      may_hand_over = !mask || tested_masks.insert(*mask).second;
+    }
+    if (may_hand_over) add_stop(Stop::Kind::Handover, {id, index});
+  }
+}
+
+void Plan::add_stop(Stop::Kind kind, flow::Position position) {
+  stop_indices_[{kind, position}] = stops_.size();
+  stops_.push_back({kind, position});
+}
+
+std::optional<u32> Plan::find_stop(const Stop& stop) const {
+  const auto found = stop_indices_.find(stop);
+  return found == stop_indices_.end() ? std::nullopt : std::optional(found->second);
+}
+
+std::span<const flow::BlockId> Plan::waiting(const Stop& stop) const {
+  if (stop.kind == Stop::Kind::Barrier) return {};
+  return shapes_.waiting(stop.position.block);
+}
+
+std::vector<flow::RegisterId> Plan::own_registers(const Stop& stop) const {
+  return program_.liveness.at(graph(), stop.position);
+}
+
+std::vector<flow::RegisterId> Plan::needed_registers(const Stop& stop) const {
+  std::vector<flow::RegisterId> needed = own_registers(stop);
+  for (const flow::BlockId block : waiting(stop)) {
+    std::vector<flow::RegisterId> merged;
+    std::ranges::set_union(needed, program_.liveness.at_start(block), std::back_inserter(merged));
+    needed = std::move(merged);
+  }
+  return needed;
+}
+
+bool Plan::tests_wrapping(const flow::Instruction& instruction, unsigned source) const {
+  return source < flow::widened_sources(instruction) &&
+         !shapes_.of(instruction.sources[source]).cannot_wrap(32) &&
+         !shapes_.of_result(instruction).is_varying();
+}
+
+void Plan::lay_out_state() {
+  u64 total = 0;
+  u64 saves = 0;
+  for (const Stop& stop : std::span(stops_).subspan(1)) {
+    const std::vector<flow::RegisterId> needed = needed_registers(stop);
+    total += needed.size() + stop.position.index;
+    if (total > kMostStopRegisters) throw flow::LimitExceeded("too much state to compile");
+    if (stop.kind == Stop::Kind::Handover) saves += needed.size();
+    for (const flow::RegisterId id : needed) {
+      register_offsets_[id] = 0;
+      if (stop.kind != Stop::Kind::Handover || saves > kMostSaves) resident_[id] = true;
+    }
+    for (const flow::BlockId block : waiting(stop)) pending_offsets_[block] = 0;
+  }
+
+  // Residents come first, and small before large, so that a barrier touches few cache lines.
+  const auto bytes_of = [&](flow::RegisterId id) {
+    return saved_bytes(graph().registers[id], shapes_.of(id));
+  };
+  std::vector<std::tuple<bool, u32, flow::RegisterId>> order;
+  order.reserve(register_offsets_.size());
+  for (const auto& [id, offset] : register_offsets_) {
+    order.emplace_back(!resident_[id], bytes_of(id), id);
+  }
+  std::ranges::sort(order);
+  u32 end = kActiveOffset + sizeof(Mask);
+  for (const auto& [is_cold, bytes, id] : order) {
+    register_offsets_[id] = round_up(end, std::min(bytes, isa::kRegisterAlignment));
+    end = register_offsets_[id] + bytes;
+  }
+  for (auto& [block, offset] : pending_offsets_) offset = std::exchange(end, end + sizeof(Mask));
+  state_bytes_ = round_up(end, isa::kRegisterAlignment);
+}
+
+}  // namespace softwarp::jit

@@ -1,0 +1,74 @@
+// What is decided about a kernel before any code is generated: where the code can stop, and what
+// it then leaves in the warp's saved state.
+#pragma once
+
+#include <map>
+
+#include "flow/shapes.h"
+
+namespace softwarp::jit {
+
+// A place where compiled code returns to its caller.
+struct Stop {
+  enum class Kind : u8 {
+    Ends,      // stop 0: a warp starts from it, and finishes at it
+    Barrier,   // all live lanes have arrived; resumes after the barrier
+    Yield,     // at the start of a polling block; resumes there
+    Handover,  // something rare: the interpreter must go on from here
+  };
+
+  Kind kind = Kind::Ends;
+  flow::Position position;
+
+  friend auto operator<=>(const Stop&, const Stop&) = default;
+};
+
+class Plan {
+ public:
+  // Of the active lanes' mask in the saved state.
+  static constexpr u32 kActiveOffset = 0;
+
+  // Throws flow::LimitExceeded for a kernel that would take too long to compile.
+  Plan(const flow::Program& program, std::optional<Dim3> block);
+
+  const flow::Program& program() const { return program_; }
+  const flow::Graph& graph() const { return program_.graph; }
+  const flow::Shapes& shapes() const { return shapes_; }
+
+  const std::vector<Stop>& stops() const { return stops_; }
+  std::optional<u32> find_stop(const Stop& stop) const;
+
+  // The registers that some lane needs at a stop. The lanes that stop there need `own`.
+  std::vector<flow::RegisterId> own_registers(const Stop& stop) const;
+  std::vector<flow::RegisterId> needed_registers(const Stop& stop) const;
+
+  // The blocks where other lanes may be pending at a stop.
+  std::span<const flow::BlockId> waiting(const Stop& stop) const;
+
+  // A resident register lives in the saved state, so stops neither save nor restore it.
+  bool is_resident(flow::RegisterId id) const { return resident_[id]; }
+
+  // A register is saved as its runs' bases. A predicate is a u32: 0 or 1 if uniform, else a mask.
+  u32 register_offset(flow::RegisterId id) const { return register_offsets_.at(id); }
+  u32 pending_offset(flow::BlockId block) const { return pending_offsets_.at(block); }
+  u32 state_bytes() const { return state_bytes_; }
+
+  // Whether widening this source keeps a stride only if a test at run time passes.
+  bool tests_wrapping(const flow::Instruction& instruction, unsigned source) const;
+
+ private:
+  void find_stops(flow::BlockId block);
+  void add_stop(Stop::Kind kind, flow::Position position);
+  void lay_out_state();
+
+  const flow::Program& program_;
+  flow::Shapes shapes_;
+  std::vector<Stop> stops_;
+  std::map<Stop, u32> stop_indices_;
+  std::vector<bool> resident_;
+  std::map<flow::RegisterId, u32> register_offsets_;
+  std::map<flow::BlockId, u32> pending_offsets_;
+  u32 state_bytes_ = 0;
+};
+
+}  // namespace softwarp::jit
