@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <set>
 #include <span>
 
 #include "base/geometry.h"
@@ -252,9 +253,19 @@ std::string_view describe(Feed feed) {
 CaseModule build_case_module(const ptx::Source& cases) {
   CaseModule module{{cases.name + ".ptx", ".version 8.8\n.target sm_100\n.address_size 64\n"}};
   const std::vector<Form> forms = parse_cases(cases);
-  for (const Feed feed : {Feed::Branch, Feed::Guard, Feed::Uniform}) {
-    add_kernels(module, feed, forms, kStepsPerKernel);
+
+  // Masked code is the slowest to compile, so a form has one of the two masked feeds.
+  std::set<std::string> operations;
+  std::vector<Form> guarded;
+  std::vector<Form> branched;
+  for (const Form& form : forms) {
+    (operations.insert(without_types(form.front().spelling)).second ? guarded : branched)
+        .push_back(form);
   }
+  add_kernels(module, Feed::Guard, guarded, kStepsPerKernel);
+  add_kernels(module, Feed::Branch, branched, kStepsPerKernel);
+  add_kernels(module, Feed::Uniform, forms, kStepsPerKernel);
+
   std::vector<Form> singles;
   for (const Form& form : forms) {
     for (const Case& one : form) singles.push_back({one});

@@ -51,7 +51,7 @@ struct CaseModule {
 // Under a masked feed, this many blocks in a row have the same cases and different masks.
 constexpr u32 kMasksPerCase = 4;
 
-// Every case of the file, with every feed.
+// Every case of the file as uniform operands, as immediates, and under a mask.
 CaseModule build_case_module(const ptx::Source& cases);
 
 }  // namespace softwarp::test

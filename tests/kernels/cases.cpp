@@ -102,6 +102,14 @@ std::string signature(const Operands& operands) {
 
 }  // namespace
 
+std::string without_types(const std::string& spelling) {
+  std::string rest;
+  for (const std::string& word : split(spelling, '.')) {
+    if (type_named(word) == ptx::Type::None) rest += (rest.empty() ? "" : ".") + word;
+  }
+  return rest;
+}
+
 std::vector<Form> parse_cases(const ptx::Source& source) {
   std::vector<Form> forms;
   std::map<std::string, size_t> form_with;

@@ -26,6 +26,9 @@ struct Case {
 // Cases that differ only in their values, so that one instruction can compute them all.
 using Form = std::vector<Case>;
 
+// "add.sat" for "add.sat.s32".
+std::string without_types(const std::string& spelling);
+
 std::vector<Form> parse_cases(const ptx::Source& source);
 
 }  // namespace softwarp::test
