@@ -1,5 +1,7 @@
 #include "device/block_runner.h"
 
+#include <utility>
+
 #include "device/fault_guard.h"
 #include "device/module.h"
 #include "device/report.h"
@@ -34,12 +36,13 @@ void BlockRunner::start(Launch& next, u64 block, const jit::CompiledKernel* comp
 
   barriers_.reset(warps_);
   ready_ = barriers_.live();
+  in_interpreter_ = 0;
   is_stuck_ = false;
   for (isa::Warp& warp : warps_) {
     warp.live = low_bits(launch.block.count() - warp.index * kWarpSize);
     warp.arrival = {};
     warp.patience = {};
-    seats_[warp.index] = {};
+    stops_[warp.index] = 0;
     if (compiled == nullptr) seat_in_interpreter(warp).add_lanes(0, warp.live);
   }
 }
@@ -51,7 +54,6 @@ void BlockRunner::bind(Launch& next) {
   std::byte* local = windows_.local(warp_count * local_bytes_per_warp);
   const bool is_same_size = !warps_.empty() && launch.block == state.block;
   warps_.resize(warp_count);
-  seats_.resize(warp_count);
   interpreters_.resize(warp_count);
   launch_ = &next;
   launch = state;
@@ -86,16 +88,19 @@ bool BlockRunner::run() {
 
 void BlockRunner::run_rounds() {
   for (unsigned polling_rounds = 0; ready_ != 0 && polling_rounds < kPollingRounds;) {
+    const WarpMask round = std::exchange(ready_, 0);
+    const WarpMask compiled = round & ~in_interpreter_;
+    const WarpMask unusual = compiled == 0 ? 0 : run_compiled(compiled);
     bool has_polled = false;
-    for (WarpMask round = std::exchange(ready_, 0); round != 0; round &= round - 1) {
-      isa::Warp& warp = warps_[first_lane(round)];
+    for (WarpMask rest = unusual | (round & ~compiled); rest != 0; rest &= rest - 1) {
+      isa::Warp& warp = warps_[first_lane(rest)];
       running_ = &warp;
-      switch (seats_[warp.index].is_interpreted ? run_interpreted(warp) : run_compiled(warp)) {
+      switch (has_lane(unusual, warp.index) ? attend_to_stop(warp) : run_interpreted(warp)) {
         case Outcome::Arrived:
           ready_ |= barriers_.arrive(warp);
           break;
         case Outcome::Finished:
-          ready_ |= barriers_.retire(warp);
+          ready_ |= barriers_.retire(WarpMask{1} << warp.index);
           break;
         case Outcome::Yielded:
           ready_ |= WarpMask{1} << warp.index;
@@ -112,14 +117,30 @@ void BlockRunner::run_rounds() {
 
 std::byte* BlockRunner::saved_state(const isa::Warp& warp) {
   return reinterpret_cast<std::byte*>(saved_states_.data()) +
-         warp.index * compiled_->plan().state_bytes();
+         u64{warp.index} * compiled_->plan().state_bytes();
 }
 
-inline Outcome BlockRunner::run_compiled(isa::Warp& warp) {
-  Seat& seat = seats_[warp.index];
-  seat.stop = compiled_->run(warp, saved_state(warp), seat.stop);
-  if (seat.stop == 0) return Outcome::Finished;
-  const jit::Stop& place = compiled_->plan().stops()[seat.stop];
+// Nearly every warp stops at its end or at `bar.sync 0`, and those are accounted for together.
+// Returns the others.
+WarpMask BlockRunner::run_compiled(WarpMask round) {
+  const u32 last_plain_barrier = compiled_->plan().last_plain_barrier();
+  WarpMask finished = 0;
+  WarpMask unusual = 0;
+  for_each_lane(round, [&](unsigned number) {
+    isa::Warp& warp = warps_[number];
+    running_ = &warp;
+    const u32 next = stops_[number] = compiled_->run(warp, saved_state(warp), stops_[number]);
+    finished |= WarpMask{next == 0} << number;
+    unusual |= WarpMask{next > last_plain_barrier} << number;
+  });
+  const WarpMask arrived = round & ~finished & ~unusual;
+  if (arrived != 0) ready_ |= barriers_.arrive_plainly(arrived);
+  if (finished != 0) ready_ |= barriers_.retire(finished);
+  return unusual;
+}
+
+Outcome BlockRunner::attend_to_stop(isa::Warp& warp) {
+  const jit::Stop& place = compiled_->plan().stops()[stops_[warp.index]];
   if (place.kind == jit::Stop::Kind::Barrier) return Outcome::Arrived;
   if (place.kind == jit::Stop::Kind::Yield) {
     warp.patience.turns_left = isa::Patience::kTurnsPerYield;
@@ -143,7 +164,7 @@ interp::Interpreter& BlockRunner::seat_in_interpreter(isa::Warp& warp) {
     registers_.resize(warps_.size() * code.bytes_per_warp() / sizeof(Line));
     interpreted_ = &code;
   }
-  seats_[warp.index].is_interpreted = true;
+  in_interpreter_ |= WarpMask{1} << warp.index;
   interpreters_[warp.index].reset(*interpreted_, warp,
                                   reinterpret_cast<std::byte*>(registers_.data()) +
                                       u64{warp.index} * interpreted_->bytes_per_warp());
@@ -168,7 +189,8 @@ void BlockRunner::take_back(isa::Warp& warp) {
   const jit::Stop barrier{jit::Stop::Kind::Barrier, *position};
   const auto lanes_of = [&](flow::RegisterId id) { return interpreter.lanes_of(id); };
   if (jit::pack_state(compiled_->plan(), barrier, warp.live, lanes_of, saved_state(warp))) {
-    seats_[warp.index] = {false, *compiled_->plan().find_stop(barrier)};
+    stops_[warp.index] = *compiled_->plan().find_stop(barrier);
+    in_interpreter_ &= ~(WarpMask{1} << warp.index);
   }
 }
 
@@ -180,11 +202,11 @@ Error BlockRunner::fault() {
 }
 
 Error BlockRunner::deadlock(const isa::Warp& warp) const {
-  const Seat& seat = seats_[warp.index];
   const auto [instruction, lanes] =
-      seat.is_interpreted
+      has_lane(in_interpreter_, warp.index)
           ? interpreters_[warp.index].waiting_lanes()
-          : std::pair(&compiled_->plan().graph().at(compiled_->plan().stops()[seat.stop].position),
+          : std::pair(&compiled_->plan().graph().at(
+                          compiled_->plan().stops()[stops_[warp.index]].position),
                       warp.live);
   return blame(
       Failure::Deadlock, *instruction, warp, first_lane(lanes), "deadlock",

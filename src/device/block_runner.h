@@ -3,6 +3,7 @@
 
 #include "device/barriers.h"
 #include "device/launch.h"
+#include "device/limits.h"
 #include "device/windows.h"
 #include "interp/interpreter.h"
 
@@ -24,16 +25,11 @@ class BlockRunner : private isa::BlockState {
     std::array<std::byte, isa::kRegisterAlignment> bytes;
   };
 
-  // Where a warp is, in the engine that has it.
-  struct Seat {
-    bool is_interpreted = false;
-    u32 stop = 0;
-  };
-
   void bind(Launch& next);
   void number_threads();
   void run_rounds();
-  interp::Outcome run_compiled(isa::Warp& warp);
+  WarpMask run_compiled(WarpMask round);
+  interp::Outcome attend_to_stop(isa::Warp& warp);
   interp::Outcome run_interpreted(isa::Warp& warp);
   interp::Interpreter& seat_in_interpreter(isa::Warp& warp);
   void hand_over(isa::Warp& warp, const jit::Stop& stop);
@@ -56,7 +52,8 @@ class BlockRunner : private isa::BlockState {
   std::vector<Line> registers_;
 
   std::vector<isa::Warp> warps_;
-  std::vector<Seat> seats_;
+  WarpMask in_interpreter_ = 0;
+  std::array<u32, kMaxThreadsPerBlock / kWarpSize> stops_{};  // of the other warps
   std::vector<interp::Interpreter> interpreters_;
   Barriers barriers_;
   WarpMask ready_ = 0;

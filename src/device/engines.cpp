@@ -10,7 +10,7 @@ constexpr size_t kMostVariants = 8;
 
 // What LLVM takes, fitted to typical kernels.
 constexpr double kCompileBaseNanoseconds = 10e6;
-constexpr double kCompileNanosecondsPerInstruction = 0.3e6;
+constexpr double kCompileNanosecondsPerInstruction = 0.5e6;
 
 }  // namespace
 

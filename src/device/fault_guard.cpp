@@ -63,7 +63,8 @@ bool is_installed(int signal) {
 void install_fault_handlers() {
   static std::mutex mutex;
   guard_key();
-  if (is_installed(SIGSEGV) && is_installed(SIGBUS)) return;
+  // Each look costs a system call, and crash reporters take both signals or neither.
+  if (is_installed(SIGSEGV)) return;
   const std::lock_guard lock(mutex);
   for (const int signal : {SIGSEGV, SIGBUS}) {
     if (is_installed(signal)) continue;

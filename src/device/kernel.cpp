@@ -13,16 +13,6 @@ namespace softwarp::device {
 const flow::Program& Kernel::program() {
   std::call_once(prepared_, [&] {
     program_ = std::make_unique<flow::Program>(flow::prepare(module_.code(), function_));
-    const auto limit = [&](const char* what, u64 bytes, u64 most) {
-      if (bytes <= most) return;
-      program_->summary.obstacles.push_back(ptx::make_diagnostic(
-          *module_.code().source, function_.location,
-          fmt::format("the kernel has {} bytes of {}, and the limit is {}", bytes, what, most)));
-    };
-    limit("parameters", program_->summary.parameter_bytes, kMaxParameterBytes);
-    limit("shared memory", program_->summary.shared_bytes, kMaxSharedPerBlock);
-    limit("local memory", program_->summary.local_bytes, kMaxLocalPerThread);
-    limit("local memory with its alignment", program_->local_stride, kMaxLocalPerThread);
     if (!program_->summary.obstacles.empty()) return;
     Device& device = module_.device();
     engines_ = std::make_unique<Engines>(*program_, device.options(), device.statistics_of(name()));

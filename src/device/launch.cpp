@@ -8,6 +8,7 @@
 #include "device/limits.h"
 #include "device/module.h"
 #include "device/report.h"
+#include "ptx/demangle.h"
 
 namespace softwarp::device {
 namespace {
@@ -33,7 +34,11 @@ void check_dimensions(const char* what, Dim3 size, Dim3 most) {
 
 void check_launch(Kernel& kernel, const LaunchShape& shape, u64 parameter_bytes) {
   const flow::Summary& summary = kernel.summary();
-  if (!summary.obstacles.empty()) throw error_from(Failure::Unsupported, summary.obstacles);
+  if (!summary.obstacles.empty()) {
+    const Error obstacles = error_from(Failure::Unsupported, summary.obstacles);
+    throw Error(obstacles.failure(), fmt::format("{}\n  so kernel '{}' cannot run",
+                                                 obstacles.what(), ptx::demangle(kernel.name())));
+  }
   check_dimensions("grid", shape.grid, kMaxGrid);
   check_dimensions("block", shape.block, kMaxBlock);
   require(shape.block.count() <= kernel.max_threads_per_block(),

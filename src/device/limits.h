@@ -2,17 +2,18 @@
 #pragma once
 
 #include "base/geometry.h"
+#include "flow/limits.h"
 
 namespace softwarp::device {
 
 constexpr u32 kMaxThreadsPerBlock = 1024;
 constexpr Dim3 kMaxBlock{1024, 1024, 64};
 constexpr Dim3 kMaxGrid{0x7fffffff, 65535, 65535};
-constexpr u32 kDefaultSharedPerBlock = 48 * 1024;
-constexpr u32 kMaxSharedPerBlock = 163 * 1024;  // a kernel must ask for more than the default
-constexpr u32 kMaxLocalPerThread = 512 * 1024;
+constexpr u32 kDefaultSharedPerBlock = 48 * 1024;  // a kernel must ask for more
+using flow::kMaxLocalPerThread;
+using flow::kMaxSharedPerBlock;
 constexpr u32 kMaxConstantBytes = 64 * 1024;
-constexpr u32 kMaxParameterBytes = 32764;
+using flow::kMaxParameterBytes;
 
 // A worker thread stands for a multiprocessor, and can hold this many blocks of a launch at once.
 constexpr u32 kMaxResidentBlocks = 32;

@@ -1,4 +1,4 @@
-// Limits on one kernel, far above real code. They bound the time and memory of every analysis.
+// Limits on one kernel.
 #pragma once
 
 #include <stdexcept>
@@ -7,6 +7,12 @@
 
 namespace softwarp::flow {
 
+// Those of compute capability 8.0.
+constexpr u32 kMaxParameterBytes = 32764;
+constexpr u32 kMaxSharedPerBlock = 163 * 1024;
+constexpr u32 kMaxLocalPerThread = 512 * 1024;
+
+// These are far above real code, and bound the time and memory of every analysis.
 constexpr u64 kMaxInlinedInstructions = 2'000'000;
 constexpr u32 kMaxCallDepth = 200;
 constexpr u32 kMaxLoopDepth = 200;

@@ -19,6 +19,11 @@ u32 local_stride_of(const Survey& survey, u64 local_bytes) {
   return std::min<u64>(round_up(local_bytes, alignment), UINT32_MAX);
 }
 
+void check_size(std::string_view what, u64 bytes, u64 most) {
+  if (bytes <= most) return;
+  throw LimitExceeded(fmt::format("{} bytes of {}, and the limit is {}", bytes, what, most));
+}
+
 }  // namespace
 
 u64 Program::instruction_count() const {
@@ -36,6 +41,12 @@ Program prepare(const ptx::Module& module, const ptx::Function& kernel) {
   }
   try {
     auto [graph, local_bytes] = lower(module, kernel, survey);
+    program.summary.local_bytes = local_bytes;
+    program.local_stride = local_stride_of(survey, local_bytes);
+    check_size("parameters", program.summary.parameter_bytes, kMaxParameterBytes);
+    check_size("shared memory", program.summary.shared_bytes, kMaxSharedPerBlock);
+    check_size("local memory", program.local_stride, kMaxLocalPerThread);
+
     simplify_branches(graph);
     const std::vector<Loop> loops = order_blocks(graph);
     remove_dead_code(graph);
@@ -44,8 +55,6 @@ Program prepare(const ptx::Module& module, const ptx::Function& kernel) {
 
     program.liveness = Liveness(graph);
     program.summary.live_registers = program.liveness.peak_words(graph);
-    program.summary.local_bytes = local_bytes;
-    program.local_stride = local_stride_of(survey, local_bytes);
     program.polls = std::ranges::any_of(graph.blocks, &Block::polls);
     program.graph = std::move(graph);
   } catch (const LimitExceeded& limit) {

@@ -146,20 +146,42 @@ class Arithmetic {
     return ir_.CreateMul(wide(0), wide(1));
   }
 
-  // There is no vector division, but LLVM multiplies instead for a constant divisor.
+  // There is no vector division of integers, but LLVM multiplies instead for a constant divisor.
   Value* divide() {
     const std::optional<u64> constant = source_shape(1).as_constant();
     const bool is_cheap = constant && (bits_ < 64 || std::has_single_bit(*constant));
-    if (shape_.is_varying() && !is_cheap) return nullptr;
+    const bool needs_floats = shape_.is_varying() && !is_cheap;
+    if (needs_floats && bits_ == 64) return nullptr;
     Value* a = source(0);
     Value* b = source(1);
     Value* by_zero = ir_.CreateIsNull(b);
     Value* negates = is_signed(type_) ? ir_.CreateICmpEQ(b, like(b, ~u64{0})) : like(by_zero, 0);
     Value* divisor = ir_.CreateSelect(ir_.CreateOr(by_zero, negates), like(b, 1), b);
-    Value* quotient = is_signed(type_) ? ir_.CreateSDiv(a, divisor) : ir_.CreateUDiv(a, divisor);
+    Value* quotient = needs_floats       ? divide_as_floats(a, divisor)
+                      : is_signed(type_) ? ir_.CreateSDiv(a, divisor)
+                                         : ir_.CreateUDiv(a, divisor);
     quotient = ir_.CreateSelect(negates, ir_.CreateNeg(a), quotient);
     quotient = ir_.CreateSelect(by_zero, like(a, ~u64{0}), quotient);
     return instruction_.op == Op::Div ? quotient : ir_.CreateSub(a, ir_.CreateMul(quotient, b));
+  }
+
+  // Exact up to 32 bits. Multiplying by one reciprocal is too, once the dividend is moved half a
+  // step away from zero: its rounding errors are then too small to cross an integer.
+  Value* divide_as_floats(Value* a, Value* b) {
+    const auto cast = [&](Value* value, llvm::Type* type) {
+      return ir_.CreateCast(
+          llvm::CastInst::getCastOpcode(value, is_signed(type_), type, is_signed(type_)), value,
+          type);
+    };
+    Value* dividend = cast(a, type_of(Type::F64));
+    if (!source_shape(1).is_uniform()) {
+      return cast(ir_.CreateFDiv(dividend, cast(b, type_of(Type::F64))), a->getType());
+    }
+    Value* factor = reciprocal(cast(run_of(ir_, b, 0), ir_.getDoubleTy()));
+    Value* half = float_like(dividend, 0.5);
+    dividend =
+        ir_.CreateFAdd(dividend, is_signed(type_) ? ir_.CreateCopySign(half, dividend) : half);
+    return cast(ir_.CreateFMul(dividend, ir_.CreateVectorSplat(kWarpSize, factor)), a->getType());
   }
 
   Value* shift() {

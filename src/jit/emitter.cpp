@@ -125,8 +125,12 @@ Value* Emitter::value_of(flow::RegisterId id) {
   return written != values_.end() ? written->second : load_home(id);
 }
 
-Value* Emitter::split(Value* bases, const Shape& shape, unsigned runs) {
+Value* Emitter::resample(Value* bases, const Shape& shape, unsigned runs) {
   if (runs == shape.runs) return bases;
+  if (runs == 1) return run_of(ir, bases, 0);
+  if (runs < shape.runs) {
+    return ir.CreateShuffleVector(bases, llvm::createStrideMask(0, shape.runs / runs, runs));
+  }
   const unsigned parts = runs / shape.runs;
   Value* repeated = shape.runs == 1 ? ir.CreateVectorSplat(runs, bases)
                                     : ir.CreateShuffleVector(
@@ -142,12 +146,13 @@ Value* Emitter::cells(const Operand& operand, unsigned runs) {
   const Shape shape = shapes().of(operand);
   if (storage == Storage::Predicate) {
     if (!shape.is_uniform()) return to_vector(value_of(operand.id), ir.getInt32Ty());
-    return split(operand.is_register() ? value_of(operand.id) : ir.getInt1(operand.bits != 0),
-                 shape, runs);
+    return resample(operand.is_register() ? value_of(operand.id) : ir.getInt1(operand.bits != 0),
+                    shape, runs);
   }
   llvm::Type* type = type_for(ir.getIntNTy(storage == Storage::Long ? 64 : 32), shape.runs);
-  return split(shape.known == 64 ? llvm::ConstantInt::get(type, shape.low) : value_of(operand.id),
-               shape, runs);
+  return resample(
+      shape.known == 64 ? llvm::ConstantInt::get(type, shape.low) : value_of(operand.id), shape,
+      runs);
 }
 
 Value* Emitter::read(const Operand& operand, unsigned runs) {
@@ -167,7 +172,7 @@ void Emitter::write(const Operand& operand, Value* value, const Shape& shape) {
   const flow::RegisterId id = operand.id;
   const bool is_predicate = operand.type == ptx::Type::Pred;
   if (!is_predicate) {
-    value = split(to_cells(operand, value), shape, shapes().of(id).runs);
+    value = resample(to_cells(operand, value), shape, shapes().of(id).runs);
   } else if (!shapes().of(id).is_uniform()) {
     value = to_mask(value);
   }
@@ -263,9 +268,7 @@ Value* Emitter::handler_result(const Instruction& instruction, const Operand& re
   } else {
     value = ir.CreateAlignedLoad(type_for(cell, kWarpSize), address,
                                  llvm::Align(isa::kRegisterAlignment));
-    value = shape.runs == 1 ? ir.CreateExtractElement(value, u64{0})
-                            : ir.CreateShuffleVector(
-                                  value, llvm::createStrideMask(0, shape.run_length(), shape.runs));
+    value = resample(value, Shape::varying(), shape.runs);
   }
   return result.type == ptx::Type::Pred ? ir.CreateIsNotNull(value) : value;
 }

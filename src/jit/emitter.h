@@ -83,7 +83,7 @@ class Emitter {
   Value* load_home(flow::RegisterId id);
   void store_as_saved(flow::RegisterId id, Value* value, Value* address);
   Value* value_of(flow::RegisterId id);
-  Value* split(Value* bases, const Shape& shape, unsigned runs);
+  Value* resample(Value* bases, const Shape& shape, unsigned runs);
   Value* handler_result(const Instruction& instruction, const Operand& result, Value* address,
                         const Shape& shape);
 

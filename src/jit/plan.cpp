@@ -38,13 +38,14 @@ Plan::Plan(const flow::Program& program, std::optional<Dim3> block)
       stops_(1),
       resident_(program.graph.registers.size()) {
   for (flow::BlockId id = 0; id < graph().exit(); ++id) find_stops(id);
+  number_stops();
   lay_out_state();
 }
 
 void Plan::find_stops(flow::BlockId id) {
   const flow::Block& block = graph().blocks[id];
   const bool others_may_wait = !shapes_.waiting(id).empty();
-  if (block.polls) add_stop(Stop::Kind::Yield, {id, 0});
+  if (block.polls) stops_.push_back({Stop::Kind::Yield, {id, 0}});
 
   // Within a block the lanes stay the same, so a constant member mask is tested once.
   std::set<u64> tested_masks;
@@ -52,19 +53,31 @@ void Plan::find_stops(flow::BlockId id) {
     const flow::Instruction& instruction = block.code[index];
     bool may_hand_over = tests_wrapping(instruction, 0) || tests_wrapping(instruction, 1);
     if (instruction.op == ptx::Op::Wait) {
-      add_stop(Stop::Kind::Barrier, {id, index});
+      stops_.push_back({Stop::Kind::Barrier, {id, index}});
       may_hand_over = others_may_wait;
     } else if (instruction.waits_for_lanes() && others_may_wait) {
       const std::optional<u64> mask = shapes_.of(instruction.sources.back()).as_constant();
       may_hand_over = !mask || tested_masks.insert(*mask).second;
     }
-    if (may_hand_over) add_stop(Stop::Kind::Handover, {id, index});
+    if (may_hand_over) stops_.push_back({Stop::Kind::Handover, {id, index}});
   }
 }
 
-void Plan::add_stop(Stop::Kind kind, flow::Position position) {
-  stop_indices_[{kind, position}] = stops_.size();
-  stops_.push_back({kind, position});
+bool Plan::is_plain_barrier(const flow::Instruction& barrier) const {
+  const auto is_zero = [&](unsigned index) {
+    return shapes_.of(barrier.sources[index]).as_constant() == u64{0};
+  };
+  return barrier.has(ptx::Mod::Sync) && is_zero(0) && is_zero(1);
+}
+
+void Plan::number_stops() {
+  const auto others =
+      std::stable_partition(stops_.begin() + 1, stops_.end(), [&](const Stop& stop) {
+        const auto [block, index] = stop.position;
+        return stop.kind == Stop::Kind::Barrier && is_plain_barrier(graph().at({block, index - 1}));
+      });
+  last_plain_barrier_ = others - stops_.begin() - 1;
+  for (u32 index = 1; index < stops_.size(); ++index) stop_indices_[stops_[index]] = index;
 }
 
 std::optional<u32> Plan::find_stop(const Stop& stop) const {

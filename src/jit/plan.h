@@ -36,6 +36,11 @@ class Plan {
   const flow::Shapes& shapes() const { return shapes_; }
 
   const std::vector<Stop>& stops() const { return stops_; }
+
+  // The stops from 1 up to this one are at `bar.sync 0`, and leave isa::Arrival as it is.
+  u32 last_plain_barrier() const { return last_plain_barrier_; }
+  bool is_plain_barrier(const flow::Instruction& barrier) const;
+
   std::optional<u32> find_stop(const Stop& stop) const;
 
   // The registers that some lane needs at a stop. The lanes that stop there need `own`.
@@ -58,7 +63,7 @@ class Plan {
 
  private:
   void find_stops(flow::BlockId block);
-  void add_stop(Stop::Kind kind, flow::Position position);
+  void number_stops();
   void lay_out_state();
 
   const flow::Program& program_;
@@ -68,6 +73,7 @@ class Plan {
   std::vector<bool> resident_;
   std::map<flow::RegisterId, u32> register_offsets_;
   std::map<flow::BlockId, u32> pending_offsets_;
+  u32 last_plain_barrier_ = 0;
   u32 state_bytes_ = 0;
 };
 

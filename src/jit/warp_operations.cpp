@@ -75,14 +75,6 @@ bool lower_shuffle(Emitter& emitter, const Instruction& instruction, const Shape
   return true;
 }
 
-// isa::Arrival's defaults already say this.
-bool is_plain_barrier(const Emitter& emitter, const Instruction& instruction) {
-  const auto is_zero = [&](unsigned index) {
-    return emitter.shapes().of(instruction.sources[index]).as_constant() == u64{0};
-  };
-  return instruction.has(Mod::Sync) && is_zero(0) && is_zero(1);
-}
-
 Value* single_result(Emitter& emitter, const Instruction& instruction, const Shape& shape) {
   llvm::IRBuilder<>& ir = emitter.ir;
   switch (instruction.op) {
@@ -109,7 +101,7 @@ Value* single_result(Emitter& emitter, const Instruction& instruction, const Sha
 
 bool lower_warp_operation(Emitter& emitter, const Instruction& instruction, const Shape& shape) {
   if (instruction.op == Op::WarpSync) return true;
-  if (instruction.op == Op::Barrier) return is_plain_barrier(emitter, instruction);
+  if (instruction.op == Op::Barrier) return emitter.plan().is_plain_barrier(instruction);
   if (instruction.op == Op::Shfl) return lower_shuffle(emitter, instruction, shape);
   Value* result = single_result(emitter, instruction, shape);
   if (result != nullptr) emitter.write(instruction.results[0], result, shape);

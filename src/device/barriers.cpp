@@ -1,0 +1,56 @@
+#include "device/barriers.h"
+
+#include <utility>
+
+namespace softwarp::device {
+
+WarpMask Barriers::arrive(isa::Warp& warp) {
+  const isa::Arrival arrival = std::exchange(warp.arrival, {});
+  const WarpMask self = WarpMask{1} << warp.index;
+  Barrier& barrier = barriers_[arrival.barrier];
+  in_use_ |= 1U << arrival.barrier;
+  barrier.waiting |= arrival.waits ? self : 0;
+  barrier.arrived += kWarpSize;
+  barrier.expected = arrival.threads;
+  if (arrival.voters != 0) {
+    barrier.tally.voters += std::popcount(arrival.voters);
+    barrier.tally.ayes += std::popcount(arrival.ayes);
+  }
+  return release_if_complete(arrival.barrier) | (arrival.waits ? 0 : self);
+}
+
+WarpMask Barriers::arrive_plainly(WarpMask warps) {
+  if (warps == live_ && in_use_ == 0) return warps;
+  Barrier& barrier = barriers_[0];
+  in_use_ |= 1;
+  barrier.waiting |= warps;
+  barrier.expected = 0;
+  return release_if_complete(0);
+}
+
+// Warps that have exited are never waited for.
+WarpMask Barriers::release_if_complete(unsigned index) {
+  Barrier& barrier = barriers_[index];
+  const bool has_enough = barrier.expected != 0 && barrier.arrived >= barrier.expected;
+  if (!has_enough && barrier.waiting != live_) return 0;
+  if (barrier.tally.voters != 0) {
+    for_each_lane(barrier.waiting, [&](unsigned warp) { warps_[warp].tally = barrier.tally; });
+  }
+  in_use_ &= ~(1U << index);
+  return std::exchange(barrier, {}).waiting;
+}
+
+WarpMask Barriers::retire(WarpMask warps) {
+  live_ &= ~warps;
+  WarpMask released = 0;
+  for_each_lane(in_use_, [&](unsigned index) { released |= release_if_complete(index); });
+  return released;
+}
+
+void Barriers::reset(std::span<isa::Warp> warps) {
+  warps_ = warps;
+  live_ = low_bits(warps.size());
+  for_each_lane(std::exchange(in_use_, 0), [&](unsigned index) { barriers_[index] = {}; });
+}
+
+}  // namespace softwarp::device

@@ -1,0 +1,1 @@
+softwarp_test(flow softwarp_flow)

@@ -1,0 +1,122 @@
+// What the engines' results cannot show: that the analyses are as sharp as speed needs, and that
+// they refuse what is too large.
+#include <fmt/core.h>
+#include <gmock/gmock.h>
+
+#include "flow/shapes.h"
+#include "ptx/parse.h"
+
+namespace softwarp::flow {
+namespace {
+
+using testing::HasSubstr;
+
+struct Prepared {
+  explicit Prepared(const std::string& body, const std::string& functions = "")
+      : module(ptx::parse({"test.ptx", fmt::format(R"(
+            .version 8.0
+            .target sm_80
+            .address_size 64
+            {}
+            .entry k(.param .u64 p, .param .u32 n) {{
+              .reg .b32 tid, n32, x, y, i;
+              .reg .b64 base, a;
+              .reg .pred c;
+              ld.param.u64 base, [p];
+              ld.param.u32 n32, [n];
+              mov.u32 tid, %tid.x;
+              {}
+              st.global.u32 [base], x;
+            }})",
+                                                   functions, body)})),
+        program(prepare(module, module.functions.back())) {}
+
+  // The last instruction is the store of `x`.
+  const Instruction& store() const {
+    return program.graph.blocks[program.graph.exit() - 1].code.end()[-2];
+  }
+
+  std::string obstacle() const { return program.summary.obstacles.at(0).message; }
+
+  ptx::Module module;
+  Program program;
+};
+
+std::string shape_of_x(const std::string& body, Dim3 block = {256}) {
+  const Prepared kernel(body);
+  return to_string(Shapes(kernel.program, block).of(kernel.store().sources[1]));
+}
+
+TEST(Shapes, FollowTheBlocksWidth) {
+  EXPECT_EQ(shape_of_x("mov.u32 x, tid;"), "stride 1");
+  EXPECT_EQ(shape_of_x("mov.u32 x, tid;", {100}), "stride 1");
+  EXPECT_EQ(shape_of_x("mov.u32 x, tid;", {16, 16}), "2 runs, stride 1");
+  EXPECT_EQ(shape_of_x("mov.u32 x, %tid.y;", {16, 16}), "2 runs, uniform");
+  EXPECT_EQ(shape_of_x("mov.u32 x, %tid.y;", {64, 4}), "uniform");
+  EXPECT_EQ(shape_of_x("mov.u32 x, tid;", {7, 9}), "varying");
+}
+
+TEST(Shapes, SurviveIndexArithmetic) {
+  EXPECT_EQ(shape_of_x("mad.lo.u32 x, tid, 12, n32;"), "stride 12");
+  EXPECT_EQ(shape_of_x("sub.u32 x, n32, tid;"), "stride -1");
+  EXPECT_EQ(shape_of_x("shr.u32 x, tid, 5;"), "uniform");
+  EXPECT_EQ(shape_of_x("div.s32 x, tid, 8;"), "4 runs, uniform");
+  EXPECT_EQ(shape_of_x("and.b32 x, tid, 15;"), "2 runs, stride 1");
+  EXPECT_EQ(shape_of_x("shl.b32 y, n32, 8; or.b32 x, y, tid;"), "stride 1");
+  EXPECT_EQ(shape_of_x("mul.lo.u32 x, tid, n32;"), "varying");
+  EXPECT_EQ(shape_of_x("add.u32 y, tid, n32; shr.u32 x, y, 5;"), "varying");
+}
+
+TEST(Shapes, VaryOnlyAfterDivergence) {
+  const auto count_to = [](const char* bound) {
+    return fmt::format("mov.u32 x, 0; L: add.u32 x, x, 1; setp.lt.u32 c, x, {}; @c bra L;", bound);
+  };
+  EXPECT_EQ(shape_of_x(count_to("n32")), "uniform");
+  EXPECT_EQ(shape_of_x(count_to("tid")), "varying");
+  EXPECT_EQ(shape_of_x("mov.u32 x, 0; setp.lt.u32 c, n32, 9; @c mov.u32 x, 1;"), "uniform");
+  EXPECT_EQ(shape_of_x("mov.u32 x, 0; setp.lt.u32 c, tid, 9; @c mov.u32 x, 1;"), "varying");
+  EXPECT_EQ(shape_of_x("mov.u32 x, 0; setp.lt.u32 c, tid, 9; @c ret; add.u32 x, x, 1;"), "uniform");
+}
+
+TEST(Polling, IsABranchOnWhatOtherThreadsWrite) {
+  const auto polls = [](const char* read, const char* tested) {
+    const char* loop = "L: {} add.u32 i, i, 1; setp.lt.u32 c, {}, n32; @c bra L;";
+    return Prepared(fmt::format(fmt::runtime(loop), read, tested)).program.polls;
+  };
+  EXPECT_TRUE(polls("ld.volatile.global.u32 x, [base];", "x"));
+  EXPECT_TRUE(polls("atom.global.add.u32 x, [base], 1;", "x"));
+  EXPECT_FALSE(polls("atom.global.add.u32 x, [base], 1;", "i"));
+  EXPECT_FALSE(polls("ld.global.u32 x, [base];", "x"));
+}
+
+TEST(Limits, RefuseCallsThatDoubleAtEachLevel) {
+  std::string functions = ".func f0() { ret; }\n";
+  for (int i = 1; i <= 60; ++i) {
+    functions += fmt::format(".func f{0}() {{ call f{1}; call f{1}; }}\n", i, i - 1);
+  }
+  EXPECT_THAT(Prepared("call f60;", functions).obstacle(), HasSubstr("more than 2000000"));
+}
+
+TEST(Limits, RefuseDeepCalls) {
+  std::string functions = ".func f0() { ret; }\n";
+  for (int i = 1; i <= 5000; ++i)
+    functions += fmt::format(".func f{}() {{ call f{}; }}\n", i, i - 1);
+  EXPECT_THAT(Prepared("call f5000;", functions).obstacle(), HasSubstr("nested more than 200"));
+}
+
+TEST(Limits, RefuseDeepLoops) {
+  std::string body;
+  for (int i = 0; i < 5000; ++i) body += fmt::format("L{}: add.u32 x, x, 1;\n", i);
+  for (int i = 5000; i-- > 0;) body += fmt::format("@c bra L{};\n", i);
+  EXPECT_THAT(Prepared(body).obstacle(), HasSubstr("loops nested more than 200"));
+}
+
+TEST(Limits, RefuseMoreMemoryThanADeviceHas) {
+  EXPECT_THAT(Prepared(".shared .b8 s[200000]; mov.u32 x, s;").obstacle(),
+              HasSubstr("200000 bytes of shared memory"));
+  EXPECT_THAT(Prepared(".local .b8 l[1048576]; mov.u32 x, l;").obstacle(),
+              HasSubstr("1048576 bytes of local memory"));
+}
+
+}  // namespace
+}  // namespace softwarp::flow

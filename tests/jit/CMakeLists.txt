@@ -1,0 +1,1 @@
+softwarp_test(jit softwarp_jit)
