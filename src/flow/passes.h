@@ -17,6 +17,9 @@ void simplify_branches(Graph& graph);
 // Puts the reachable blocks in scheduling order, and returns the loops. Throws LimitExceeded.
 std::vector<Loop> order_blocks(Graph& graph);
 
+// Makes instructions read what was copied, rather than the copy.
+void propagate_copies(Graph& graph);
+
 // Drops results that nothing reads, and instructions that then do nothing.
 void remove_dead_code(Graph& graph);
 

@@ -49,6 +49,7 @@ Program prepare(const ptx::Module& module, const ptx::Function& kernel) {
 
     simplify_branches(graph);
     const std::vector<Loop> loops = order_blocks(graph);
+    propagate_copies(graph);
     remove_dead_code(graph);
     find_polling_loops(graph, loops);
     initialise_registers(graph);

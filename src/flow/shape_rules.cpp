@@ -29,13 +29,15 @@ Shape bounded(Shape shape, unsigned magnitude) {
   return shape;
 }
 
+// The missing lanes of a partial warp go on counting.
 Shape thread_index(unsigned axis, Dim3 block) {
   if (block[axis] == 1) return Shape::constant(0);
   if (axis > 0) {
     const u32 period = axis == 1 ? block.x : block.x * block.y;
-    return bounded(constant_within(kWarpSize / std::gcd(period, kWarpSize)), 10);
+    const u32 highest = axis == 1 ? block.y - 1 : block.z + kWarpSize;
+    return bounded(constant_within(kWarpSize / std::gcd(period, kWarpSize)),
+                   std::bit_width(highest));
   }
-  // The missing lanes of a partial warp go on counting.
   const u32 width = block.count() == block.x ? round_up(block.x, kWarpSize) : block.x;
   const u32 length = std::gcd(width, kWarpSize);
   Shape shape = constant_within(kWarpSize / length);

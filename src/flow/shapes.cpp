@@ -32,9 +32,10 @@ std::vector<BlockId> with(std::vector<BlockId> blocks, std::span<const BlockId> 
 }  // namespace
 
 // Starts from "nothing diverges", and weakens that until it holds.
-Shapes::Shapes(const Program& program, std::optional<Dim3> block)
+Shapes::Shapes(const Program& program, std::optional<Dim3> block, Certainty certainty)
     : program_(program),
       block_(block),
+      certainty_(certainty),
       feeds_address_(find_address_parts(program.graph)),
       registers_(program.graph.registers.size()),
       waiting_(program.graph.blocks.size()) {
@@ -73,7 +74,7 @@ void Shapes::visit(BlockId block) {
       write(result.id, is_needed_by_waiting_lanes(result.id, block) ? Shape::varying() : shape);
     }
   }
-  leave(block);
+  if (certainty_ == Certainty::Proved) leave(block);
 }
 
 void Shapes::write(RegisterId id, Shape shape) {

@@ -16,8 +16,12 @@ namespace softwarp::flow {
 
 class Shapes {
  public:
+  // Hoped shapes are what the values would have if lanes never parted. Most do, most of the time.
+  enum class Certainty : u8 { Proved, Hoped };
+
   // Throws LimitExceeded.
-  Shapes(const Program& program, std::optional<Dim3> block);
+  Shapes(const Program& program, std::optional<Dim3> block,
+         Certainty certainty = Certainty::Proved);
 
   Shape of(RegisterId id) const { return registers_[id].value_or(Shape::uniform()); }
   Shape of(const Operand& operand) const;
@@ -39,6 +43,7 @@ class Shapes {
 
   const Program& program_;
   std::optional<Dim3> block_;
+  Certainty certainty_;
   std::vector<bool> feeds_address_;
   std::vector<std::optional<Shape>> registers_;
   std::vector<std::vector<BlockId>> waiting_;

@@ -7,4 +7,6 @@ if(SOFTWARP_SANITIZE)
   target_compile_options(softwarp_isa PRIVATE -fno-sanitize=null,nonnull-attribute,alignment)
 elseif(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   target_compile_options(softwarp_isa PRIVATE -ftree-vectorize -fvect-cost-model=dynamic -funswitch-loops)
+  # Compiled code calls these too, where the cost of a short loop shows.
+  set_source_files_properties(memory.cpp atomic.cpp PROPERTIES COMPILE_OPTIONS -fpeel-loops)
 endif()

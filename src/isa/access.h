@@ -20,9 +20,10 @@ inline Access& begin_access(const Step& step) {
 inline const u64* host_addresses(const Step& step) {
   const Space space = step.instruction().space;
   const u64 start = window_base(step.warp, space) + step.instruction().offset;
-  u64* __restrict addresses = begin_access(step).addresses.data();
+  u64* addresses = begin_access(step).addresses.data();
   if (flow::is_window(space)) {
-    const u32* __restrict offsets = step.source<u32>(0);
+    const u32* offsets = step.source<u32>(0);
+#pragma GCC ivdep
     for (unsigned lane = 0; lane < kWarpSize; ++lane) {
       addresses[lane] = start + static_cast<i32>(offsets[lane]);
     }
@@ -30,7 +31,8 @@ inline const u64* host_addresses(const Step& step) {
       for (u32 lane = 0; lane < kWarpSize; ++lane) addresses[lane] += u32{lane * stride};
     }
   } else {
-    const u64* __restrict bases = step.source<u64>(0);
+    const u64* bases = step.source<u64>(0);
+#pragma GCC ivdep
     for (unsigned lane = 0; lane < kWarpSize; ++lane) addresses[lane] = start + bases[lane];
   }
   // A fault must find all of that written.

@@ -13,10 +13,16 @@ void update_atomically(const Step& step, Update update) {
   Lanes<T> olds{};
   if (step.instruction().space == Space::Shared) {
     // No other host thread can see it.
-    for_each_lane(step.active, [&](unsigned lane) {
-      olds[lane] = read_memory<T>(addresses[lane]);
-      write_memory<T>(addresses[lane], update(olds[lane], lane));
-    });
+    const auto apply = [&](unsigned lane) {
+      const u64 address = addresses[lane];
+      olds[lane] = read_memory<T>(address);
+      write_memory<T>(address, update(olds[lane], lane));
+    };
+    if (step.active == kAllLanes) {
+      for (unsigned lane = 0; lane < kWarpSize; ++lane) apply(lane);
+    } else {
+      for_each_lane(step.active, apply);
+    }
   } else {
     for (Mask remaining = step.active; remaining != 0;) {
       // Neighbours that update one place share one host atomic.

@@ -27,7 +27,7 @@ void for_each_address(const Step& step, u64 size, Visit access) {
 #pragma GCC ivdep
     for (u64 lane = 0; lane < kWarpSize; ++lane) access(lane, first + lane * size);
   } else {
-#pragma GCC unroll 8
+#pragma GCC unroll 32
     for (unsigned lane = 0; lane < kWarpSize; ++lane) access(lane, addresses[lane]);
   }
 }

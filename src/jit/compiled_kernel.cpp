@@ -13,8 +13,8 @@ CompiledKernel::CompiledKernel(const flow::Program& program, std::optional<Dim3>
 }
 
 void CompiledKernel::explain(isa::Access& access, const isa::Warp& warp) const {
-  const flow::Instruction& instruction = *tables_.sites[access.compiled_site];
-  const flow::Shape shape = plan_.shapes().of(instruction.sources[0]);
+  const flow::Instruction& instruction = *tables_.sites[access.compiled_site].instruction;
+  const flow::Shape shape = tables_.sites[access.compiled_site].address;
   const bool is_window = flow::is_window(instruction.space);
   const auto bases = access.addresses;
   for (unsigned lane = 0; lane < kWarpSize; ++lane) {

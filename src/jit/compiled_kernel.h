@@ -8,10 +8,16 @@
 
 namespace softwarp::jit {
 
+// A memory access that the code makes itself.
+struct Site {
+  const flow::Instruction* instruction = nullptr;
+  flow::Shape address;
+};
+
 // What the generated code refers to by index.
 struct Tables {
-  std::vector<isa::Operation> operations;          // those left to their handlers
-  std::vector<const flow::Instruction*> sites{1};  // by isa::Access::compiled_site
+  std::vector<isa::Operation> operations;  // those left to their handlers
+  std::vector<Site> sites{1};              // by isa::Access::compiled_site
 };
 
 // Runs a warp from one stop to the next, and returns that one's index.

@@ -301,16 +301,15 @@ Value* Emitter::window_base(ptx::Space space) {
 }
 
 // These stores and the access are volatile, which keeps them in order.
-void Emitter::mark_access(const Instruction& instruction) {
+void Emitter::mark_access(const Instruction& instruction, const Shape& address) {
   const auto store = [&](Value* value, size_t offset) {
     ir.CreateAlignedStore(value, block_field(offset), llvm::Align(4), /*isVolatile=*/true);
   };
-  const Operand& address = instruction.sources[0];
-  Value* bases = cells(address, shapes().of(address).runs);
+  Value* bases = cells(instruction.sources[0], address.runs);
   if (marked_address_ == nullptr) store(active_, offsetof(isa::BlockState, access.lanes));
   if (marked_address_ != bases) store(bases, offsetof(isa::BlockState, access.addresses));
   store(ir.getInt32(tables_.sites.size()), offsetof(isa::BlockState, access.compiled_site));
-  tables_.sites.push_back(&instruction);
+  tables_.sites.push_back({&instruction, address});
   marked_address_ = bases;
 }
 

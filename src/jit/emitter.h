@@ -47,6 +47,9 @@ class Emitter {
   Value* cells(const Operand& operand, unsigned runs);
   Value* read(const Operand& operand, unsigned runs);
 
+  // The same for a value given by its bases.
+  Value* resample(Value* bases, const Shape& shape, unsigned runs);
+
   // `value` has the operand's type or storage, and the given shape. A predicate may be an i1, a
   // vector of them, or a mask.
   void write(const Operand& operand, Value* value, const Shape& shape);
@@ -71,7 +74,7 @@ class Emitter {
   Value* window_base(ptx::Space space);
 
   // Records that the code is about to access memory itself, in case it faults.
-  void mark_access(const Instruction& instruction);
+  void mark_access(const Instruction& instruction, const Shape& address);
 
   Value* saved(u32 offset);
   void save_register(flow::RegisterId id);
@@ -83,7 +86,6 @@ class Emitter {
   Value* load_home(flow::RegisterId id);
   void store_as_saved(flow::RegisterId id, Value* value, Value* address);
   Value* value_of(flow::RegisterId id);
-  Value* resample(Value* bases, const Shape& shape, unsigned runs);
   Value* handler_result(const Instruction& instruction, const Operand& result, Value* address,
                         const Shape& shape);
 

@@ -26,22 +26,47 @@ class Transfer {
         is_safe_(cannot_fault()) {}
 
   bool lower() {
-    if (shape_.is_varying() || instruction_.space == Space::Local) return false;
-    const bool is_contiguous = shape_.stride == lane_bytes_;
-    if (!is_contiguous && (shape_.stride != 0 || (!is_load_ && shape_.runs > 1))) return false;
-    if (!is_safe_) emitter_.mark_access(instruction_);
-    if (is_load_) {
-      const Values values = is_contiguous ? load_contiguous() : load_per_run();
-      for (unsigned i = 0; i < count_; ++i) {
-        emitter_.write(instruction_.results[i], values[i], result_shape_);
-      }
+    if (instruction_.space == Space::Local) return false;
+    const bool is_one_place =
+        shape_.stride == 0 && (is_load_ ? !shape_.is_varying() : shape_.runs == 1);
+    const Shape hoped = emitter_.plan().hoped_shapes().of(instruction_.sources[0]);
+    Values values;
+    if (is_one_place || shape_.stride == lane_bytes_) {
+      values = transfer();
+    } else if (shape_.is_varying() && hoped.runs == 1 && hoped.stride == lane_bytes_) {
+      values = transfer_if_contiguous();
     } else {
-      is_contiguous ? store_contiguous() : store_last_lane();
+      return false;
+    }
+    for (size_t i = 0; i < values.size(); ++i) {
+      emitter_.write(instruction_.results[i], values[i], result_shape_);
     }
     return true;
   }
 
  private:
+  Values transfer() {
+    if (!is_safe_) emitter_.mark_access(instruction_, shape_);
+    if (is_load_) return shape_.stride == 0 ? load_per_run() : load_contiguous();
+    shape_.stride == 0 ? store_last_lane() : store_contiguous();
+    return {};
+  }
+
+  // Lanes that might have parted, in a loop with a remainder for instance, seldom have.
+  Values transfer_if_contiguous() {
+    const Operand& address = instruction_.sources[0];
+    shape_ = {.stride = lane_bytes_};
+    Value* expected = emitter_.resample(emitter_.cells(address, 1), shape_, kWarpSize);
+    Value* differences =
+        ir_.CreateOrReduce(ir_.CreateXor(emitter_.cells(address, kWarpSize), expected));
+    const auto as_hoped = [&] {
+      emitter_.mark_access(instruction_, shape_);
+      return is_load_ ? separate(load_runs(nullptr)) : store_runs(interleaved());
+    };
+    return either(ir_.CreateAnd(is_full(), ir_.CreateIsNull(differences)), as_hoped,
+                  [&] { return emitter_.call_handler(instruction_, result_shape_); });
+  }
+
   // Whether every lane's address, active or not, is known to be in memory that is always there.
   bool cannot_fault() const {
     const u64 window_bytes = instruction_.space == Space::Shared ? isa::kSharedWindowBytes
@@ -132,24 +157,26 @@ class Transfer {
   }
 
   // Masked accesses are slow on some CPUs, so a full warp avoids them.
-  template <class Full, class Partial>
-  Values by_mask(Full full, Partial partial) {
+  Value* is_full() { return ir_.CreateICmpEQ(emitter_.active(), ir_.getInt32(kAllLanes)); }
+
+  template <class Usual, class Other>
+  Values either(Value* condition, Usual usual, Other other) {
     std::array<llvm::BasicBlock*, 2> arms{emitter_.add_block(), emitter_.add_block()};
     llvm::BasicBlock* after = emitter_.add_block();
-    ir_.CreateCondBr(ir_.CreateICmpEQ(emitter_.active(), ir_.getInt32(kAllLanes)), arms[0], arms[1],
+    ir_.CreateCondBr(condition, arms[0], arms[1],
                      llvm::MDBuilder(ir_.getContext()).createBranchWeights(8, 1));
     std::array<Values, 2> values;
     for (unsigned arm = 0; arm < 2; ++arm) {
       ir_.SetInsertPoint(arms[arm]);
-      values[arm] = arm == 0 ? full() : partial();
+      values[arm] = arm == 0 ? usual() : other();
       ir_.CreateBr(after);
     }
     ir_.SetInsertPoint(after);
     Values merged;
     for (size_t i = 0; i < values[0].size(); ++i) {
-      llvm::PHINode* either = ir_.CreatePHI(values[0][i]->getType(), 2);
-      for (unsigned arm = 0; arm < 2; ++arm) either->addIncoming(values[arm][i], arms[arm]);
-      merged.push_back(either);
+      llvm::PHINode* phi = ir_.CreatePHI(values[0][i]->getType(), 2);
+      for (unsigned arm = 0; arm < 2; ++arm) phi->addIncoming(values[arm][i], arms[arm]);
+      merged.push_back(phi);
     }
     return merged;
   }
@@ -180,12 +207,13 @@ class Transfer {
   Values load_contiguous() {
     if (is_safe_) return separate(load_runs(nullptr));
     if (!has_masked_instructions()) {
-      return by_mask([&] { return separate(load_runs(nullptr)); },
-                     [&] { return emitter_.call_handler(instruction_, result_shape_); });
+      return either(
+          is_full(), [&] { return separate(load_runs(nullptr)); },
+          [&] { return emitter_.call_handler(instruction_, result_shape_); });
     }
-    return separate(
-        by_mask([&] { return Values{load_runs(nullptr)}; },
-                [&] { return Values{in_order([&] { return load_runs(element_mask()); })}; })[0]);
+    return separate(either(
+        is_full(), [&] { return Values{load_runs(nullptr)}; },
+        [&] { return Values{in_order([&] { return load_runs(element_mask()); })}; })[0]);
   }
 
   // LLVM's masked accesses cannot be volatile.
@@ -200,24 +228,30 @@ class Transfer {
     return value;
   }
 
-  void store_contiguous() {
+  Value* interleaved() {
     llvm::SmallVector<Value*> values;
     for (unsigned i = 0; i < count_; ++i) values.push_back(stored_value(i, kWarpSize));
-    Value* elements = count_ == 1
-                          ? values[0]
-                          : ir_.CreateShuffleVector(llvm::concatenateVectors(ir_, values),
-                                                    llvm::createInterleaveMask(kWarpSize, count_));
-    const auto full = [&] {
-      for (unsigned run = 0; run < shape_.runs; ++run) store(part_for(elements, run), pointer(run));
-      return Values{};
-    };
-    by_mask(full, [&] {
-      if (!is_safe_ && !has_masked_instructions()) {
-        return emitter_.call_handler(instruction_, result_shape_);
-      }
-      in_order([&] { return store_masked(elements); });
-      return Values{};
-    });
+    if (count_ == 1) return values[0];
+    return ir_.CreateShuffleVector(llvm::concatenateVectors(ir_, values),
+                                   llvm::createInterleaveMask(kWarpSize, count_));
+  }
+
+  Values store_runs(Value* elements) {
+    for (unsigned run = 0; run < shape_.runs; ++run) store(part_for(elements, run), pointer(run));
+    return {};
+  }
+
+  void store_contiguous() {
+    Value* elements = interleaved();
+    either(
+        is_full(), [&] { return store_runs(elements); },
+        [&] {
+          if (!is_safe_ && !has_masked_instructions()) {
+            return emitter_.call_handler(instruction_, result_shape_);
+          }
+          in_order([&] { return store_masked(elements); });
+          return Values{};
+        });
   }
 
   // No other host thread sees shared memory, so inactive lanes can write back what is there.

@@ -35,6 +35,7 @@ u32 saved_bytes(flow::Storage storage, const flow::Shape& shape) {
 Plan::Plan(const flow::Program& program, std::optional<Dim3> block)
     : program_(within_limit(program)),
       shapes_(program, block),
+      hoped_shapes_(program, block, flow::Shapes::Certainty::Hoped),
       stops_(1),
       resident_(program.graph.registers.size()) {
   for (flow::BlockId id = 0; id < graph().exit(); ++id) find_stops(id);

@@ -34,6 +34,7 @@ class Plan {
   const flow::Program& program() const { return program_; }
   const flow::Graph& graph() const { return program_.graph; }
   const flow::Shapes& shapes() const { return shapes_; }
+  const flow::Shapes& hoped_shapes() const { return hoped_shapes_; }
 
   const std::vector<Stop>& stops() const { return stops_; }
 
@@ -68,6 +69,7 @@ class Plan {
 
   const flow::Program& program_;
   flow::Shapes shapes_;
+  flow::Shapes hoped_shapes_;
   std::vector<Stop> stops_;
   std::map<Stop, u32> stop_indices_;
   std::vector<bool> resident_;

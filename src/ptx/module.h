@@ -36,7 +36,7 @@ struct Operand {
   };
 
   Kind kind = Kind::Absent;
-  Type type = Type::None;  // as the instruction reads or writes it; the register may be wider
+  Type type = Type::None;       // as the instruction reads or writes it; the register may be wider
   bool is_destination = false;  // also set on the elements
   bool negated = false;         // `!p`
   bool paired = false;          // written after a `|`
