@@ -44,7 +44,7 @@ T saturate_if(bool saturates, T value) {
 template <bool kLarger, class T>
 T extremum(T a, T b) {
   const T among_equals = from_cell<T>(kLarger ? to_cell(a) & to_cell(b) : to_cell(a) | to_cell(b));
-  const bool takes_a = (kLarger ? a > b : a < b) | (b != b);
+  const bool takes_a = (kLarger ? a > b : a < b) | std::isnan(b);
   return a == b ? among_equals : takes_a ? a : b;
 }
 

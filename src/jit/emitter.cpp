@@ -180,8 +180,10 @@ void Emitter::write(const Operand& operand, Value* value, const Shape& shape) {
   if (!outlives_block_[id] && !plan_.is_resident(id)) return;
 
   if (shapes().is_needed_by_waiting_lanes(id, block_)) {
+    // At the first write this is LLVM's undef, which differs at each use, so it is used once.
     Value* old = load_home(id);
-    value = is_predicate ? ir.CreateXor(old, ir.CreateAnd(ir.CreateXor(old, value), active_))
+    value = is_predicate ? ir.CreateOr(ir.CreateAnd(value, active_),
+                                       ir.CreateAnd(old, ir.CreateNot(active_)))
                          : blend(active_, value, old);
   }
   if (plan_.is_resident(id)) {

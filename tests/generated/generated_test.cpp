@@ -169,5 +169,12 @@ TEST(RandomKernels, JitAgreesWithInterpreter) {
   });
 }
 
+// A predicate's first write, in an irreducible loop, is blended with a value that is not there yet.
+TEST(RandomKernels, JitAgreesOnABlendedFirstWrite) {
+  constexpr u64 kSeed = 815;
+  expect_agreement(kSeed, generate_kernel(kSeed), {engine_for(kSeed, device::Engine::Interpreter)},
+                   {engine_for(kSeed, device::Engine::Jit)});
+}
+
 }  // namespace
 }  // namespace softwarp::test
