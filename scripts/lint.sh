@@ -74,7 +74,9 @@ tidy_file() {
 run_clang_tidy() {
   local folder=$1/lint
   mkdir -p "$folder"
-  jq 'map(select(.file | endswith(".cpp")) | .command |= sub(" -Werror "; " ") + " -w")
+  # clang rejects GCC's own optimiser flags.
+  jq 'map(select(.file | endswith(".cpp"))
+          | .command |= gsub(" (-Werror|-fvect-cost-model=[a-z]+|-fpeel-loops)(?= )"; "") + " -w")
       | unique_by(.file)' "$1/compile_commands.json" >"$folder/compile_commands.json" || return
   # A file that cannot be scanned gets no key, and clang-tidy then says what is wrong with it.
   clang-scan-deps-19 -compilation-database "$folder/compile_commands.json" \

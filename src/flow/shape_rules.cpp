@@ -62,9 +62,8 @@ Shape special_shape(Special special, const ShapeContext& context) {
 Shape widen(Shape value, bool is_signed, const ShapeContext& context) {
   if (value.is_varying()) return value;
   const bool is_exact = value.cannot_wrap(32);
-  if (!is_exact && !(context.tests_wrapping && std::abs(value.stride) <= kLargestTestedStride)) {
-    return Shape::varying();
-  }
+  const bool is_tested = context.tests_wrapping && std::abs(value.stride) <= kLargestTestedStride;
+  if (!is_exact && !is_tested) return Shape::varying();
   if (!is_exact) {
     // The test may settle on a base that differs in its high half.
     value.known = std::min<u8>(value.known, 32);

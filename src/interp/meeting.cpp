@@ -73,7 +73,8 @@ void Interpreter::meet(Mask members) {
     const Mask lanes = groups_[i].lanes & members;
     if (lanes == 0) continue;
     parties[party_count++] = {groups_[i].counter, lanes};
-    if ((groups_[i].lanes &= ~members) == 0) take(i);
+    groups_[i].lanes &= ~members;
+    if (groups_[i].lanes == 0) take(i);
   }
 
   const isa::Operation& shared = code_->meeting_operation(parties[0].counter);

@@ -136,10 +136,8 @@ class ControlFlow {
     if (instruction.waits_for_lanes() && plan_.find_stop({Stop::Kind::Handover, position})) {
       hand_over_if(has_members_elsewhere(instruction.sources.back()), position);
     }
-    std::vector<Value*> widened;
-    for (unsigned i = 0; i < flow::widened_sources(instruction); ++i) {
-      widened.push_back(widen(position, i, shape.runs));
-    }
+    std::vector<Value*> widened(flow::widened_sources(instruction));
+    for (unsigned i = 0; i < widened.size(); ++i) widened[i] = widen(position, i, shape.runs);
     if (lower_arithmetic(emitter_, instruction, shape, widened) ||
         lower_memory(emitter_, instruction, shape) ||
         lower_warp_operation(emitter_, instruction, shape)) {

@@ -252,6 +252,7 @@ std::vector<Value*> Emitter::call_handler(const Instruction& instruction, const 
   marked_address_ = nullptr;
 
   std::vector<Value*> results;
+  results.reserve(instruction.results.size());
   for (size_t i = 0; i < instruction.results.size(); ++i) {
     results.push_back(
         handler_result(instruction, instruction.results[i], place(operation.results[i]), shape));

@@ -18,8 +18,8 @@ constexpr u64 kMostStopRegisters = 5'000'000;
 // any further ones become resident, which is slower to run but costs no code.
 constexpr u64 kMostSaves = 1'000;
 
-const flow::Program& within_limit(const flow::Program& program) {
-  if (program.instruction_count() > kMostInstructions) {
+const flow::Program* within_limit(const flow::Program* program) {
+  if (program->instruction_count() > kMostInstructions) {
     throw flow::LimitExceeded("too many instructions to compile");
   }
   return program;
@@ -33,7 +33,7 @@ u32 saved_bytes(flow::Storage storage, const flow::Shape& shape) {
 }  // namespace
 
 Plan::Plan(const flow::Program& program, std::optional<Dim3> block)
-    : program_(within_limit(program)),
+    : program_(*within_limit(&program)),
       shapes_(program, block),
       hoped_shapes_(program, block, flow::Shapes::Certainty::Hoped),
       stops_(1),
