@@ -43,8 +43,8 @@ void Module::free_variables() {
   for (const u64 address : allocations_) device_.memory().free(address);
 }
 
-Allocation Module::allocate_zeroed(u64 size) {
-  const Allocation allocation = device_.memory().allocate(std::max<u64>(size, 1));
+Allocation Module::allocate_zeroed(u64 size, MemoryKind kind) {
+  const Allocation allocation = device_.memory().allocate(std::max<u64>(size, 1), {kind});
   allocations_.push_back(allocation.address);
   std::memset(allocation.data(), 0, size);
   return allocation;
@@ -59,8 +59,9 @@ void Module::allocate_variables() {
     if (!is_stored(variable)) continue;
     if (variable.space == ptx::Space::Global) {
       const u64 slack = variable.alignment > Memory::kAlignment ? variable.alignment : 0;
+      const MemoryKind kind = variable.managed ? MemoryKind::Managed : MemoryKind::Device;
       addresses_[index] =
-          round_up(allocate_zeroed(variable.size + slack).address, variable.alignment);
+          round_up(allocate_zeroed(variable.size + slack, kind).address, variable.alignment);
       continue;
     }
     addresses_[index] = round_up(constant_bytes, variable.alignment);

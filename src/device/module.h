@@ -42,7 +42,7 @@ class Module {
 
  private:
   void allocate_variables();
-  Allocation allocate_zeroed(u64 size);
+  Allocation allocate_zeroed(u64 size, MemoryKind kind = MemoryKind::Device);
   u64 host_address_of(u32 variable) const;
   void initialise(u32 variable);
   void free_variables();
