@@ -11,6 +11,7 @@ target_link_libraries(softwarp_library PRIVATE softwarp_cli)
 
 add_executable(softwarp program/main.cpp)
 target_link_libraries(softwarp PRIVATE softwarp_library)
+add_dependencies(softwarp softwarp_preload softwarp_cudart12 softwarp_cudart13)
 set_target_properties(softwarp PROPERTIES
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin
                       BUILD_WITH_INSTALL_RPATH ON

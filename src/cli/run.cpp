@@ -1,4 +1,4 @@
-// `softwarp run`: becomes the program, with our library first on its path.
+// `softwarp run`: becomes the program, with our libraries first on its path and the preload in it.
 #include <dlfcn.h>
 #include <unistd.h>
 
@@ -20,15 +20,25 @@ std::string library_folder() {
   return std::filesystem::canonical(library.dli_fname).parent_path();
 }
 
-void prepend_library_path(const std::string& folder) {
-  constexpr const char* kVariable = "LD_LIBRARY_PATH";
+// To a list with colons. An empty entry in a path would stand for the working directory.
+void prepend(const char* variable, const std::string& entry) {
+  const char* rest = std::getenv(variable);
+  const std::string list = rest == nullptr || *rest == '\0' ? entry : entry + ":" + rest;
+  setenv(variable, list.c_str(), 1);
+}
+
+void export_libraries(const std::string& folder) {
   if (folder.find_first_of(":;") != std::string::npos) {
-    throw Trouble("{} cannot name {}, which has a colon or semicolon", kVariable, folder);
+    throw Trouble("LD_LIBRARY_PATH cannot name {}, which has a colon or semicolon", folder);
   }
-  // An empty entry would stand for the working directory.
-  const char* rest = std::getenv(kVariable);
-  const std::string path = rest == nullptr || *rest == '\0' ? folder : folder + ":" + rest;
-  setenv(kVariable, path.c_str(), 1);
+  prepend("LD_LIBRARY_PATH", folder);
+
+  // A full name survives changes to the library path, but this variable is also split at spaces.
+  const std::string preload = "libsoftwarp_preload.so";
+  prepend("LD_PRELOAD", folder.find(' ') == std::string::npos ? folder + "/" + preload : preload);
+
+  // AddressSanitizer otherwise refuses to come after a preload.
+  prepend("ASAN_OPTIONS", "verify_asan_link_order=0");
 }
 
 }  // namespace
@@ -36,7 +46,7 @@ void prepend_library_path(const std::string& folder) {
 int run(const RunRequest& request) {
   if (request.command.empty()) throw Trouble("run needs a program; see `softwarp run --help`");
   apply_settings(request.settings);
-  prepend_library_path(library_folder());
+  export_libraries(library_folder());
 
   std::vector<std::string> words = request.command;
   std::vector<char*> argv(words.size() + 1);

@@ -1,6 +1,7 @@
 softwarp_component(cuda softwarp_device softwarp_image cuda_headers)
-file(GLOB driver_api CONFIGURE_DEPENDS driver_api/*.cpp)
-target_sources(softwarp_cuda PRIVATE ${driver_api})
+file(GLOB apis CONFIGURE_DEPENDS driver_api/*.cpp runtime/*.cpp runtime_api/*.cpp)
+target_sources(softwarp_cuda PRIVATE ${apis})
+target_link_libraries(softwarp_cuda PRIVATE ${CMAKE_DL_LIBS})
 
 file(GLOB typedef_headers ${CUDA_INCLUDE_DIR}/cuda*Typedefs.h)
 set(entry_points ${CMAKE_CURRENT_BINARY_DIR}/entry_points.def)
@@ -9,6 +10,10 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS entry_points.cmak
                                                                ${typedef_headers})
 include(entry_points.cmake)
 softwarp_write_entry_points(${entry_points})
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
+                                       ${CUDA_INCLUDE_DIR}/cuda_runtime_api.h)
+include(runtime/entry_points.cmake)
+softwarp_write_runtime_lists(${CMAKE_CURRENT_BINARY_DIR})
 target_include_directories(softwarp_cuda PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
 
 # A misspelt entry point must not compile, and a C program may pass any number for an enumeration.
@@ -30,3 +35,35 @@ target_link_options(
 if(NOT SOFTWARP_SANITIZE)
   target_link_options(softwarp_library PRIVATE LINKER:--no-undefined)
 endif()
+
+# The shared runtime of each CUDA version, as a shim over the library.
+foreach(major 12 13)
+  set(shim softwarp_cudart${major})
+  set(versions ${CMAKE_CURRENT_BINARY_DIR}/cudart${major}.map)
+  file(CONFIGURE OUTPUT ${versions}
+       CONTENT "libcudart.so.${major} { global: cuda*; __cuda*; local: *; };\n")
+  add_library(${shim} SHARED shim/cudart.cpp)
+  target_compile_definitions(${shim} PRIVATE RUNTIME_MAJOR=${major})
+  target_include_directories(${shim} PRIVATE .. ${CMAKE_CURRENT_BINARY_DIR})
+  target_link_libraries(${shim} PRIVATE softwarp_library)
+  target_link_options(${shim} PRIVATE LINKER:--version-script=${versions}
+                                      LINKER:--disable-new-dtags)
+  set_target_properties(
+    ${shim}
+    PROPERTIES OUTPUT_NAME cudart
+               LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/softwarp
+               BUILD_WITH_INSTALL_RPATH ON
+               INSTALL_RPATH $ORIGIN)
+endforeach()
+set_target_properties(softwarp_cudart12 PROPERTIES SUFFIX .so.12)
+set_target_properties(softwarp_cudart13 PROPERTIES SOVERSION 13) # and so also libcudart.so
+
+# Every process under `softwarp run` loads this, so it needs nothing but libc.
+add_library(softwarp_preload MODULE preload/object_file.cpp preload/preload.cpp)
+target_include_directories(softwarp_preload PRIVATE ..)
+target_compile_options(softwarp_preload PRIVATE -fno-exceptions -fno-sanitize=all
+                                                -U_GLIBCXX_ASSERTIONS)
+target_link_options(softwarp_preload PRIVATE -fno-sanitize=all LINKER:--as-needed)
+target_link_libraries(softwarp_preload PRIVATE ${CMAKE_DL_LIBS})
+set_target_properties(softwarp_preload PROPERTIES LIBRARY_OUTPUT_DIRECTORY
+                                                  ${PROJECT_BINARY_DIR}/lib/softwarp)

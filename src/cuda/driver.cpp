@@ -7,6 +7,7 @@
 #include <mutex>
 
 #include "cuda/report.h"
+#include "cuda/runtime/registry.h"
 #include "cuda/thread_state.h"
 
 namespace softwarp::cuda {
@@ -47,7 +48,7 @@ void Driver::initialise() {
   const std::lock_guard lock(mutex);
   if (instance.load() != nullptr) return;
   try {
-    instance = new Driver(device::options_from_environment());
+    instance = new Driver(runtime::options_for_program());
   } catch (const device::Error& error) {
     report_once(error.what());
     throw;

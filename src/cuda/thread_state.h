@@ -15,6 +15,10 @@ struct ThreadState {
   std::vector<std::shared_ptr<Stream>> own_streams;  // CU_STREAM_PER_THREAD, in each context
   bool in_per_thread_call = false;                   // so the null stream is the thread's own
   bool in_host_function = false;
+
+  // The Runtime API's.
+  CUresult last_error = CUDA_SUCCESS;
+  std::vector<CUlaunchConfig> pending_launches;  // each <<<...>>> whose arguments are not ready yet
 };
 
 // Still there while the program's static and thread-local objects are destroyed.

@@ -45,7 +45,7 @@ void* symbol(const char* name) {
 
 TEST(Exports, AreOnlyTheApiAndTheCommand) {
   for (const std::string& name : exported_symbols()) {
-    EXPECT_THAT(name, testing::MatchesRegex("cu[A-Z].*|softwarp_main"));
+    EXPECT_THAT(name, testing::MatchesRegex("cu[A-Z].*|softwarp_[a-z_]+"));
   }
 }
 

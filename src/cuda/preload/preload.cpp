@@ -1,0 +1,161 @@
+// Takes the place of NVIDIA's runtime wherever a program has a copy of it.
+//
+// nvcc links the runtime statically, and that copy talks to the driver through private tables. So
+// before an object's constructors run, each public entry point that its symbol table lists is
+// overwritten with a jump to ours.
+//
+// This is loaded into every process under `softwarp run`. It needs only libc, and loads the library
+// only when it finds a runtime.
+#include <dlfcn.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <climits>
+#include <cstdint>
+#include <cstdio>
+#include <cstring>
+#include <string_view>
+
+#include "cuda/preload/object_file.h"
+#include "cuda/runtime/lookup.h"
+
+namespace softwarp::preload {
+namespace {
+
+using FindFunction = decltype(&softwarp_find_runtime_function);
+constexpr const char* kFindFunction = "softwarp_find_runtime_function";
+constexpr const char* kInEveryRuntime = "__cudaRegisterFatBinary";
+
+// movabs $target, %rax; jmp *%rax. No entry point is variadic, so %rax is free.
+struct [[gnu::packed]] Jump {
+  uint8_t load[2] = {0x48, 0xb8};
+  void* target = nullptr;
+  uint8_t jump[2] = {0xff, 0xe0};
+};
+
+void complain(const char* object, const char* problem, const char* detail = "") {
+  std::fprintf(stderr, "softwarp: %s: %s%s\n", object, problem, detail);
+}
+
+// The library lies beside this file, whatever has become of the library path.
+FindFunction load_library() {
+  Dl_info self{};
+  dladdr(reinterpret_cast<void*>(&load_library), &self);
+  const int folder_length = std::string_view(self.dli_fname).rfind('/') + 1;
+  char path[PATH_MAX];
+  std::snprintf(path, sizeof path, "%.*slibcuda.so.1", folder_length, self.dli_fname);
+  void* library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+  return reinterpret_cast<FindFunction>(library ? dlsym(library, kFindFunction) : nullptr);
+}
+
+// CUDA 12 introduced the first of these, and CUDA 13 dropped both.
+int major_version_of(const Symbols& runtime) {
+  if (runtime.defines("cudaGetDeviceProperties_v2")) return 12;
+  return runtime.defines("cudaThreadSynchronize") ? 11 : 13;
+}
+
+// The shortest entry points are smaller than a jump, but are padded to the next one's alignment.
+bool has_room_for_jump(const Elf64_Sym& function) {
+  return function.st_size >= sizeof(Jump) || function.st_value % 16 == 0;
+}
+
+// `extra` is added to the rights that the object's code normally has.
+bool protect_code(const dl_phdr_info& object, int extra) {
+  return std::ranges::all_of(
+      std::span(object.dlpi_phdr, object.dlpi_phnum), [&](const Elf64_Phdr& segment) {
+        if (segment.p_type != PT_LOAD || (segment.p_flags & (PF_X | PF_W)) != PF_X) return true;
+        const uintptr_t start = object.dlpi_addr + segment.p_vaddr;
+        const uintptr_t in_page = start % getpagesize();
+        return mprotect(reinterpret_cast<void*>(start - in_page), in_page + segment.p_memsz,
+                        PROT_READ | PROT_EXEC | extra) == 0;
+      });
+}
+
+void redirect(const dl_phdr_info& object, const char* name, const Symbols& runtime) {
+  const int major = major_version_of(runtime);
+  if (major < 12) return complain(name, "its CUDA runtime is too old; build it with CUDA 12 or 13");
+  const FindFunction find = load_library();
+  if (find == nullptr) return complain(name, "cannot load softwarp's library: ", dlerror());
+  if (!protect_code(object, PROT_WRITE)) {
+    return complain(name, "cannot redirect its CUDA runtime; relink with -cudart shared: ",
+                    std::strerror(errno));
+  }
+  for (const Elf64_Sym& symbol : runtime) {
+    const std::string_view function = runtime.name_of(symbol);
+    if (!is_defined_function(symbol)) continue;
+    if (!function.starts_with("cuda") && !function.starts_with("__cuda")) continue;
+    const Jump jump{.target = find(function.data(), major)};
+    if (jump.target == nullptr) continue;  // the program's own
+    if (has_room_for_jump(symbol)) {
+      std::memcpy(reinterpret_cast<void*>(object.dlpi_addr + symbol.st_value), &jump, sizeof jump);
+    } else {
+      complain(name, "relink with -cudart shared, since softwarp cannot redirect ",
+               function.data());
+    }
+  }
+  protect_code(object, 0);
+}
+
+void examine(const dl_phdr_info& object) {
+  const bool is_program = *object.dlpi_name == '\0';
+  const char* name = is_program ? program_invocation_name : object.dlpi_name;
+  const ObjectFile file(is_program ? "/proc/self/exe" : name, object);
+  const Symbols dynamic = file.symbols(SHT_DYNSYM);
+
+  // A run path or a full name can lead to NVIDIA's shared runtime, past the library path.
+  const bool is_shared_runtime = !is_program && std::strstr(basename(name), "libcudart") != nullptr;
+  const Symbols symbols = is_shared_runtime ? dynamic : file.symbols(SHT_SYMTAB);
+  if (symbols.defines(kInEveryRuntime)) {
+    const bool is_ours = dynamic.mentions(kFindFunction);
+    if (!is_ours) redirect(object, name, symbols);
+  } else if (file.has_section(".nvFatBinSegment") && !dynamic.mentions(kInEveryRuntime)) {
+    complain(
+        name,
+        "its CUDA runtime is linked statically and stripped of symbols, so its CUDA calls will "
+        "fail; relink with -cudart shared, or do not strip it");
+  }
+}
+
+// The loaded object whose code or data includes `address`, or the program if that is null.
+dl_phdr_info object_at(const void* address) {
+  struct Search {
+    uintptr_t address;
+    dl_phdr_info found;
+  } search{reinterpret_cast<uintptr_t>(address), {}};
+  const auto visit = [](dl_phdr_info* object, size_t /*size*/, void* data) -> int {
+    auto& [wanted, found] = *static_cast<Search*>(data);
+    for (const Elf64_Phdr& segment : std::span(object->dlpi_phdr, object->dlpi_phnum)) {
+      if (wanted == 0 || wanted - object->dlpi_addr - segment.p_vaddr < segment.p_memsz) {
+        found = *object;
+        return 1;
+      }
+    }
+    return 0;
+  };
+  dl_iterate_phdr(visit, &search);
+  return search.found;
+}
+
+void examine_keeping_errno(const dl_phdr_info& object) {
+  const int error = errno;
+  examine(object);
+  errno = error;
+}
+
+// Every library's constructors run before the program's.
+[[gnu::constructor]] void examine_program() { examine_keeping_errno(object_at(nullptr)); }
+
+}  // namespace
+}  // namespace softwarp::preload
+
+// The profiler's hook. The C library's start-up code calls it from each library's _init, before
+// that library's constructors. Wrapping dlopen would be too late, and would break $ORIGIN.
+extern "C" [[gnu::visibility("default")]] void __gmon_start__();
+
+void __gmon_start__() {
+  const dl_phdr_info caller = softwarp::preload::object_at(__builtin_return_address(0));
+  const bool is_library = caller.dlpi_name != nullptr && *caller.dlpi_name != '\0';
+  if (is_library) softwarp::preload::examine_keeping_errno(caller);
+}

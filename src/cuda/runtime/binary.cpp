@@ -1,0 +1,130 @@
+#include "cuda/runtime/binary.h"
+
+#include <dlfcn.h>
+#include <fatbinary_section.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "cuda/driver.h"
+#include "cuda/module.h"
+#include "cuda/report.h"
+#include "image/fatbin.h"
+#include "image/image.h"
+#include "ptx/parse.h"
+
+namespace softwarp::cuda::runtime {
+namespace {
+
+std::vector<const void*> fatbins_in(const __fatBinC_Wrapper_t& wrapper) {
+  std::vector<const void*> fatbins{wrapper.data};
+  if (wrapper.version != FATBINC_LINK_VERSION) return fatbins;
+  auto* const* next = static_cast<const void* const*>(wrapper.filename_or_fatbins);
+  for (; next != nullptr && *next != nullptr; ++next) fatbins.push_back(*next);
+  return fatbins;
+}
+
+// A program may have many units without PTX, and one message does for all.
+std::vector<image::Unit> find_units(const void* wrapper, const std::string& name) {
+  try {
+    return image::find_ptx_in_memory(wrapper, name);
+  } catch (const image::Error& error) {
+    if (error.kind() != image::Error::Kind::NoPtx) throw;
+    report_once(error.what());
+    fail(CUDA_ERROR_NO_BINARY_FOR_GPU);
+  }
+}
+
+std::string file_holding(const void* address) {
+  Dl_info object{};
+  return dladdr(address, &object) != 0 ? object.dli_fname : "<fatbin>";
+}
+
+}  // namespace
+
+Binary::Binary(const void* wrapper) : wrapper_(wrapper), file_name_(file_holding(wrapper)) {}
+
+void Binary::add_managed_variable(void** host_pointer, const char* name) {
+  const std::lock_guard lock(mutex_);
+  managed_.push_back({host_pointer, name});
+}
+
+const char* Binary::managed_variable_at(const void* address) const {
+  const std::lock_guard lock(mutex_);
+  if (!has_living_instance()) return nullptr;
+  for (const auto& [host_pointer, name] : managed_) {
+    if (*host_pointer == address) return name;
+  }
+  return nullptr;
+}
+
+bool Binary::has_living_instance() const {
+  return std::ranges::any_of(instances_,
+                             [](const Instance& each) { return !each.context->destroyed; });
+}
+
+bool Binary::is_loaded() const {
+  const std::lock_guard lock(mutex_);
+  return has_living_instance();
+}
+
+CUmodule Binary::module_in(Context& context) {
+  const std::lock_guard lock(mutex_);
+  for (const Instance& instance : instances_) {
+    if (instance.context.get() == &context) return instance.module;
+  }
+  require(failure_ == CUDA_SUCCESS, failure_);
+  if (!managed_.empty() && has_living_instance()) {
+    unsupported(file_name() + ": using __managed__ variables in two contexts at once");
+  }
+  try {
+    auto* const module = load(context);
+    std::erase_if(instances_, [](const Instance& each) { return each.context->destroyed.load(); });
+    instances_.push_back({context.shared_from_this(), module});
+    return module;
+  } catch (const std::exception&) {
+    const CUresult status = status_of_exception();
+    if (status != CUDA_ERROR_OUT_OF_MEMORY) failure_ = status;
+    fail(status);
+  }
+}
+
+CUmodule Binary::load(Context& context) const {
+  Driver& driver = Driver::get();
+  const std::vector<image::Unit> units = find_units(wrapper_, file_name());
+  if (units.size() > 1) {
+    unsupported(fmt::format("{}: linking {} translation units of device code (nvcc -rdc or -dc)",
+                            file_name(), units.size()));
+  }
+  const image::Listing& listing = units.front().best_for(driver.options().architecture);
+  auto loaded = std::make_shared<device::Module>(driver.device, ptx::parse(listing.source));
+  for (const auto& [host_pointer, name] : managed_) {
+    if (const auto variable = loaded->find_variable(name)) *host_pointer = variable->data();
+  }
+  return driver.resources.add(std::make_shared<Module>(context, std::move(loaded)));
+}
+
+void Binary::restore_managed_variables(Context& context) {
+  std::unique_lock lock(mutex_);
+  if (managed_.empty() || instances_.empty() || has_living_instance()) return;
+  lock.unlock();
+  module_in(context);
+}
+
+std::optional<unsigned> Binary::lowest_target() const {
+  std::optional<unsigned> lowest;
+  try {
+    for (const void* fatbin : fatbins_in(*static_cast<const __fatBinC_Wrapper_t*>(wrapper_))) {
+      std::string_view bytes = image::fatbin_at(fatbin, "");
+      for (const image::FatbinEntry& entry : image::take_fatbin(bytes, "")) {
+        if (entry.kind != image::FatbinEntry::Kind::Ptx) continue;
+        lowest = std::min(entry.architecture, lowest.value_or(entry.architecture));
+      }
+    }
+  } catch (const image::Error&) {
+    return std::nullopt;  // loading it will say what is wrong
+  }
+  return lowest;
+}
+
+}  // namespace softwarp::cuda::runtime

@@ -1,0 +1,62 @@
+// The wrappers around the Runtime API's entry points. A body fails by throwing, and returns nothing
+// or a status of the driver's, since the two APIs give an error the same number.
+#pragma once
+
+#include "cuda/call.h"
+#include "cuda/runtime/api.h"
+
+namespace softwarp::cuda::runtime {
+
+// Makes a failure the thread's last error.
+cudaError_t record(CUresult status);
+
+// Makes the primary context current, unless the thread has another context.
+void enter_context();
+
+// Both retain the primary context at most once, for the whole process.
+CUcontext activate_primary_context();
+void reset_primary_context();
+
+inline void check(CUresult status) { cuda::require(status == CUDA_SUCCESS, status); }
+
+// For the errors that only the runtime has.
+inline void require(bool condition, cudaError_t error) {
+  cuda::require(condition, static_cast<CUresult>(error));
+}
+using cuda::require;
+
+template <class Body>
+cudaError_t without_device(Body body) {
+  return record(call(body));
+}
+
+template <class Body>
+cudaError_t with_device(Body body) {
+  return without_device([&] {
+    Driver::initialise();
+    Driver::get();  // refuses a call from a host function
+    return body();
+  });
+}
+
+// Also fails with the context's sticky error.
+template <class Body>
+cudaError_t with_context(Body body) {
+  return without_device([&] {
+    enter_context();
+    return body();
+  });
+}
+
+inline CUdeviceptr address_of(const void* pointer) {
+  return reinterpret_cast<CUdeviceptr>(pointer);
+}
+
+// For a result that the driver stores under its own type, which has the same size and values.
+template <class DriverType, class T>
+DriverType* as(T* pointer) {
+  static_assert(sizeof(DriverType) == sizeof(T));
+  return reinterpret_cast<DriverType*>(pointer);
+}
+
+}  // namespace softwarp::cuda::runtime

@@ -1,0 +1,47 @@
+#include "cuda/runtime/properties.h"
+
+#include "cuda/attributes.h"
+#include "cuda/runtime/call.h"
+
+namespace softwarp::cuda::runtime {
+namespace {
+
+using Attributes = std::initializer_list<CUdevice_attribute>;
+
+// `field` is a number, or an array of them.
+template <class Field>
+void fill(Field& field, Attributes attributes) {
+  auto* element = reinterpret_cast<std::remove_extent_t<Field>*>(&field);
+  for (const CUdevice_attribute attribute : attributes) {
+    *element++ = device_attribute(Driver::get().options(), attribute);
+  }
+}
+
+template <class Properties>
+void identify(Properties& properties, int device) {
+  require_device(device);
+  properties = {};
+  check(cuDeviceGetName(properties.name, sizeof properties.name, device));
+  check(cuDeviceGetUuid_v2(&properties.uuid, device));
+  check(cuDeviceTotalMem_v2(&properties.totalGlobalMem, device));
+}
+
+}  // namespace
+
+void describe_device(cudaDeviceProp& properties, int device) {
+  identify(properties, device);
+#define PROPERTY(type, field, ...) fill(properties.field, {__VA_ARGS__});
+#define CUDA12_PROPERTY(...)
+#define CUDA13_PROPERTY(field, attribute) fill(properties.field, {attribute});
+#include "cuda/runtime/properties.def"
+}
+
+void describe_device(Cuda12Properties& properties, int device) {
+  identify(properties, device);
+#define PROPERTY(type, field, ...) fill(properties.field, {__VA_ARGS__});
+#define CUDA12_PROPERTY PROPERTY
+#define CUDA13_PROPERTY(...)
+#include "cuda/runtime/properties.def"
+}
+
+}  // namespace softwarp::cuda::runtime

@@ -1,0 +1,134 @@
+#include "cuda/runtime/registry.h"
+
+#include <fmt/core.h>
+#include <pthread.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "cuda/module.h"
+#include "cuda/report.h"
+#include "cuda/runtime/call.h"
+
+namespace softwarp::cuda::runtime {
+
+Registry& registry() {
+  static Registry instance;
+  return instance;
+}
+
+// A forked child unregisters everything when it exits, so it must not inherit a held lock.
+Registry::Registry() {
+  const auto unlock = [] { registry().mutex_.unlock(); };
+  pthread_atfork([] { registry().mutex_.lock(); }, unlock, unlock);
+}
+
+Registry::Handle Registry::add(const void* wrapper) {
+  auto binary = std::make_shared<Binary>(wrapper);
+  auto* const handle = new_handle<Handle>();
+  const std::lock_guard lock(mutex_);
+  entries_[handle].binary = std::move(binary);
+  return handle;
+}
+
+void Registry::add_symbol(Handle handle, Kind kind, const void* host_address, const char* name) {
+  const std::lock_guard lock(mutex_);
+  Entry& entry = entries_.at(handle);
+  entry.host_addresses.push_back(host_address);
+  symbols_[host_address].push_back({entry.binary, kind, name});
+}
+
+std::shared_ptr<Binary> Registry::find(Handle handle) const {
+  const std::lock_guard lock(mutex_);
+  return entries_.at(handle).binary;
+}
+
+void Registry::remove(Handle handle) {
+  const std::lock_guard lock(mutex_);
+  const auto removed = entries_.extract(handle);
+  if (removed.empty()) return;
+  const Entry& entry = removed.mapped();
+  for (const void* host_address : entry.host_addresses) {
+    std::vector<Symbol>& symbols = symbols_[host_address];
+    std::erase_if(symbols, [&](const Symbol& symbol) { return symbol.binary == entry.binary; });
+    if (symbols.empty()) symbols_.erase(host_address);
+  }
+}
+
+// A copy, so that no binary's lock is taken under ours: it is held while its PTX is parsed.
+std::vector<std::shared_ptr<Binary>> Registry::binaries() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<std::shared_ptr<Binary>> all;
+  all.reserve(entries_.size());
+  for (const auto& [handle, entry] : entries_) all.push_back(entry.binary);
+  return all;
+}
+
+std::optional<Registry::Symbol> Registry::find_symbol(Kind kind, const void* host_address) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = symbols_.find(host_address);
+  if (found == symbols_.end() || found->second.front().kind != kind) return std::nullopt;
+  return found->second.front();
+}
+
+// Such a variable has no stand-in: host code names it by its real address.
+std::optional<Registry::Symbol> Registry::find_managed_variable(const void* address) const {
+  for (const std::shared_ptr<Binary>& binary : binaries()) {
+    if (const char* name = binary->managed_variable_at(address)) {
+      return Symbol{binary, Kind::Variable, name};
+    }
+  }
+  return std::nullopt;
+}
+
+CUfunction Registry::function(const void* host_function) const {
+  const std::optional<Symbol> symbol = find_symbol(Kind::Function, host_function);
+  require(symbol.has_value(), cudaErrorInvalidDeviceFunction);
+  auto* const module = symbol->binary->module_in(*current_context());
+  CUfunction function = nullptr;
+  const CUresult status = cuModuleGetFunction(&function, module, symbol->name);
+  if (status == CUDA_ERROR_NOT_FOUND) {
+    report_once(
+        fmt::format("{}: its PTX has no kernel '{}'", symbol->binary->file_name(), symbol->name));
+  }
+  require(status != CUDA_ERROR_NOT_FOUND, cudaErrorInvalidDeviceFunction);
+  check(status);
+  return function;
+}
+
+device::Allocation Registry::variable(const void* host_variable) const {
+  std::optional<Symbol> symbol = find_symbol(Kind::Variable, host_variable);
+  if (!symbol) symbol = find_managed_variable(host_variable);
+  require(symbol.has_value(), cudaErrorInvalidSymbol);
+  const auto module = cuda::find<Module>(symbol->binary->module_in(*current_context()));
+  const std::optional<device::Allocation> variable = module->loaded->find_variable(symbol->name);
+  require(variable.has_value(), cudaErrorInvalidSymbol);
+  return *variable;
+}
+
+void Registry::restore_managed_variables(Context& context) const {
+  for (const std::shared_ptr<Binary>& binary : binaries()) {
+    binary->restore_managed_variables(context);
+  }
+}
+
+std::optional<unsigned> Registry::lowest_target() const {
+  const std::lock_guard lock(mutex_);  // keeps a library from being unloaded meanwhile
+  std::optional<unsigned> lowest;
+  for (const auto& [handle, entry] : entries_) {
+    const std::optional<unsigned> target = entry.binary->lowest_target();
+    if (target) lowest = std::min(*target, lowest.value_or(*target));
+  }
+  return lowest;
+}
+
+device::Options options_for_program() {
+  device::Options options = device::options_from_environment();
+  const char* chosen = std::getenv(device::variable_for_option("arch").c_str());
+  if (chosen == nullptr || *chosen == '\0') {
+    options.architecture = std::max(options.architecture, registry().lowest_target().value_or(0));
+  }
+  return options;
+}
+
+}  // namespace softwarp::cuda::runtime

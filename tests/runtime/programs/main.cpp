@@ -1,0 +1,3 @@
+extern "C" int report();
+
+int main() { return report(); }
