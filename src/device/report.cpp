@@ -27,10 +27,15 @@ std::string source_lines(const ptx::Module& module, u32 position) {
   return lines;
 }
 
+// A lane of a matrix instruction accesses memory for others too.
+bool has_size(const flow::Instruction& instruction) {
+  return instruction.accesses_memory() && !instruction.is(ptx::kCollective);
+}
+
 u64 access_bytes(const flow::Instruction& instruction) {
   const size_t count =
-      instruction.op == ptx::Op::St ? instruction.sources.size() - 1 : instruction.results.size();
-  return instruction.accesses_memory() ? count * ptx::bytes_of(instruction.type()) : 1;
+      instruction.is(ptx::kLoads) ? instruction.results.size() : instruction.sources.size() - 1;
+  return has_size(instruction) ? count * ptx::bytes_of(instruction.type()) : 1;
 }
 
 // Vector code touches lanes in any order, so the lowest that cannot be served is looked for.
@@ -87,9 +92,8 @@ Error access_fault(const ptx::Module& module, const ptx::Function& kernel, const
   const char* verb = !instruction.is(ptx::kStores) ? "read"
                      : instruction.is(ptx::kLoads) ? "atomic update"
                                                    : "write";
-  const std::string deed = instruction.accesses_memory()
-                               ? fmt::format("{}-byte {}", access_bytes(instruction), verb)
-                               : verb;
+  const std::string deed =
+      has_size(instruction) ? fmt::format("{}-byte {}", access_bytes(instruction), verb) : verb;
   return fault_of(Failure::IllegalAddress, {module, kernel, instruction, warp, lane}, what, deed);
 }
 

@@ -11,7 +11,7 @@ namespace {
 bool observes_other_threads(const Instruction& instruction) {
   if (!instruction.is(ptx::kLoads) || instruction.space == Space::Local) return false;
   if (std::ranges::none_of(instruction.results, &Operand::is_present)) return false;
-  return instruction.is(ptx::kStores) ||
+  return instruction.is(ptx::kStores) || instruction.op == Op::MbarrierTest ||
          instruction.modifiers.has_any(
              {Mod::Volatile, Mod::Relaxed, Mod::Acquire, Mod::Cv, Mod::Cg});
 }

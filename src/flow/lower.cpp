@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "flow/expand.h"
 #include "flow/rewrite.h"
 #include "flow/scope.h"
 
@@ -80,6 +81,7 @@ class Lowering {
   void lower_instruction(const ptx::Instruction& source, Body& body) {
     if (source.op == Op::Call) return inline_call(source, body.scope);
     if (source.op == Op::Brx) return lower_indexed_branch(source, body);
+    if (is_copy(source.op)) return emit_copy(builder_, body.scope, source);
 
     Instruction instruction{source.op, {}, {}, source.types, source.modifiers, source.space};
     for (const ptx::Operand& operand : source.operands) {

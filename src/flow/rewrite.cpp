@@ -1,8 +1,11 @@
 #include "flow/rewrite.h"
 
+#include <algorithm>
 #include <bit>
 #include <span>
 #include <utility>
+
+#include "flow/expand.h"
 
 namespace softwarp::flow {
 namespace {
@@ -82,6 +85,16 @@ void rewrite_barrier(Builder& builder, Instruction barrier) {
   }
 }
 
+// A store with sinks among its elements.
+void emit_element_stores(Builder& builder, const Instruction& store) {
+  for (size_t i = 1; i < store.sources.size(); ++i) {
+    if (!store.sources[i].is_present()) continue;
+    Instruction& element = builder.emit(store);
+    element.sources = {store.sources[0], store.sources[i]};
+    element.offset += static_cast<i64>((i - 1) * ptx::bytes_of(store.type()));
+  }
+}
+
 // Drops the cache policy, which is a hint, and gives `red` the result that `atom` has.
 void rewrite_access(Builder& builder, Instruction access) {
   if (access.op == Op::Ld) access.sources.resize(1);
@@ -90,6 +103,9 @@ void rewrite_access(Builder& builder, Instruction access) {
     access.results.push_back({Operand::Kind::Absent, access.type()});
   }
   if (access.type() == Type::B128) access.types[0] = Type::B64;
+  if (!std::ranges::all_of(access.sources, &Operand::is_present)) {
+    return emit_element_stores(builder, access);
+  }
   builder.emit(std::move(access));
 }
 
@@ -117,7 +133,7 @@ void emit_rewritten(Builder& builder, Instruction instruction) {
     case Op::Prefetch:
       return;
     default:
-      builder.emit(std::move(instruction));
+      emit_expanded(builder, std::move(instruction));
   }
 }
 

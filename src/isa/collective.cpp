@@ -127,6 +127,16 @@ HANDLER(Activemask) {
   return warpwise([](const Step& step) { step.write(0, [&](unsigned) { return step.active; }); });
 }
 
+// The lowest member leads.
+HANDLER(Elect) {
+  return warpwise_scalar([](const Step& step) {
+    const Lanes<Mask> members = members_of(step);
+    const auto leader = [&](unsigned lane) -> u32 { return std::countr_zero(members[lane]); };
+    step.write(0, leader);
+    step.write(1, [&](unsigned lane) { return leader(lane) == lane; });
+  });
+}
+
 HANDLER(WarpSync) {
   return warpwise_scalar([](const Step&) {});
 }

@@ -19,6 +19,10 @@ u64 nanoseconds() {
 u64 uniform_value(const Warp& warp, Special special) {
   const LaunchState& launch = warp.block->launch;
   const auto axis = [&](Special x) { return static_cast<u8>(special) - static_cast<u8>(x); };
+  if (special >= Special::Envreg0 && special <= Special::Envreg31) {
+    return launch.environment[axis(Special::Envreg0)];
+  }
+  if (special >= Special::Pm0 && special <= Special::WidePm7) return 0;  // nothing is counted
   switch (special) {
     case Special::NtidX:
     case Special::NtidY:

@@ -22,6 +22,7 @@ struct LaunchState {
   u32 dynamic_shared_bytes = 0;
   u32 local_stride = 0;
   u32 multiprocessors = 1;
+  std::array<u32, 32> environment{};  // %envreg
 };
 
 // The memory access in progress, which a fault is blamed on.

@@ -30,13 +30,21 @@ bool is_scalar(const Operand& operand) {
   return operand.kind != Kind::Vector || operand.elements.size() == 1;
 }
 
-// This tells a plain `mov` from those that pack and unpack.
-bool vectors_fit(const Form& form, const std::vector<Operand>& written) {
+// This tells a plain `mov` from those that pack and unpack, and the kinds of `cp.async` apart.
+bool operands_fit(const Form& form, const std::vector<Operand>& written) {
   for (size_t i = 0; i < std::min(form.operands.size(), written.size()); ++i) {
     const Shape shape = form.operands[i].shape;
     if (shape == (is_scalar(written[i]) ? Shape::Parts : Shape::Scalar)) return false;
+    if (written[i].type == Type::Pred && form.operands[i].fixed_type == Type::U32) return false;
   }
   return true;
+}
+
+void add_braces(Operand& operand) {
+  if (operand.kind == Kind::Vector) return;
+  Operand vector{.kind = Kind::Vector, .location = operand.location};
+  vector.elements.push_back(std::move(operand));
+  operand = std::move(vector);
 }
 
 // Early PTX wrote `tex d, a, c` for `tex d, [a, c]`.
@@ -96,7 +104,7 @@ class Binder {
     for (const Form* form : opcode_.forms) {
       const Arity arity = arity_of(*form);
       if (count < arity.least || (count > arity.most && !form->has_unsupported_operands)) continue;
-      if (vectors_fit(*form, written)) return *form;
+      if (operands_fit(*form, written)) return *form;
       if (fallback == nullptr) fallback = form;
     }
     if (fallback != nullptr) return *fallback;
@@ -149,6 +157,10 @@ class Binder {
     return mods.has(Mod::V2) ? 2 : mods.has(Mod::V4) ? 4 : mods.has(Mod::V8) ? 8 : 1;
   }
 
+  bool may_skip_elements() const {
+    return instruction_.op == Op::St && vector_length() * bits_of(opcode_.types[0]) == 256;
+  }
+
   void bind_operand(const OperandForm& wanted, Operand& operand) {
     const Type type = type_for(wanted);
     switch (wanted.shape) {
@@ -161,8 +173,10 @@ class Binder {
         return bind_vector(wanted, type, 4, operand);
       case Shape::Parts:
         return bind_parts(wanted, type, operand);
+      case Shape::Fragment:
+        return bind_fragment(wanted, operand);
       case Shape::Address:
-        return bind_address(operand);
+        return bind_address(wanted.is_shared ? Space::Shared : opcode_.space, operand);
       case Shape::Texture:
         return bind_texture(type, operand);
       default:  // labels are checked as they are parsed
@@ -189,6 +203,13 @@ class Binder {
     for (Operand& element : operand.elements) bind_scalar(wanted, type, element, true);
   }
 
+  void bind_fragment(const OperandForm& wanted, Operand& operand) {
+    const Fragment fragment =
+        fragment_of(wanted.matrix, instruction_.op, opcode_.modifiers, opcode_.types);
+    if (fragment.registers == 1) add_braces(operand);
+    bind_vector(wanted, fragment.register_type(), fragment.registers, operand);
+  }
+
   void bind_parts(const OperandForm& wanted, Type whole, Operand& operand) {
     const size_t count = operand.kind == Kind::Vector ? operand.elements.size() : 0;
     const Type part =
@@ -213,7 +234,9 @@ class Binder {
     }
     switch (operand.kind) {
       case Kind::Sink:
-        if (!wanted.is_destination) context_.fail(location, "'_' can only be a destination");
+        if (!wanted.is_destination && !(in_vector && may_skip_elements())) {
+          context_.fail(location, "'_' can only be a destination");
+        }
         break;
       case Kind::Register:
         check_register(wanted, type, operand, in_vector);
@@ -282,7 +305,8 @@ class Binder {
       context_.fail(operand.location, "an address is not a '.{}'", ptx::spelling(type));
     }
     if (wanted.may_be_symbol) {
-      if (operand.kind == Kind::Variable && opcode_.space != Space::Generic) check_space(operand);
+      if (operand.kind == Kind::Variable && opcode_.space != Space::Generic)
+        check_space(opcode_.space, operand);
     } else if (operand.kind == Kind::Function || operand.value != 0 || opcode_.name == "mov") {
       // ptxas takes these for constants.
       instruction_.unsupported = fmt::format("an address as an operand of '{}'", spelling());
@@ -291,18 +315,18 @@ class Binder {
     }
   }
 
-  void check_space(const Operand& operand) const {
+  void check_space(Space space, const Operand& operand) const {
     const Variable& variable = context_.module.variables[operand.index];
-    const bool fits = opcode_.space == Space::Generic
+    const bool fits = space == Space::Generic
                           ? variable.space != Space::Const && variable.space != Space::Param
-                          : variable.space == opcode_.space;
+                          : variable.space == space;
     if (!fits) {
       context_.fail(operand.location, "{} is in the '.{}' space, which '{}' does not address",
                     quote(variable.name), ptx::spelling(variable.space), spelling());
     }
   }
 
-  void bind_address(Operand& operand) {
+  void bind_address(Space space, Operand& operand) {
     if (operand.kind == Kind::Variable && operand.type != Type::None) {  // `array[i]`
       Operand address{.kind = Kind::Address,
                       .value = std::exchange(operand.value, 0),
@@ -317,7 +341,7 @@ class Binder {
     if (base.kind == Kind::Special) {
       instruction_.unsupported = "a special register as an address";
     } else if (base.kind == Kind::Variable && !base.negated) {
-      check_space(base);
+      check_space(space, base);
       operand.value += std::exchange(base.value, 0);
       base.type = context_.address_type();
     } else if (base.negated || !is_integer(base.type) || bits_of(base.type) > 64) {
@@ -336,11 +360,7 @@ class Binder {
     bind_handle(Type::Texref, parts[0]);
     if (parts.size() == 3) bind_handle(Type::Samplerref, parts[1]);
     Operand& coordinates = parts.back();
-    if (coordinates.kind != Kind::Vector) {
-      Operand vector{.kind = Kind::Vector, .location = coordinates.location};
-      vector.elements.push_back(std::move(coordinates));
-      coordinates = std::move(vector);
-    }
+    add_braces(coordinates);
     bind_vector({}, coordinate, std::min<size_t>(coordinates.elements.size(), 4), coordinates);
   }
 

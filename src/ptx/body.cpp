@@ -143,7 +143,8 @@ void BodyParser::parse_instruction(std::optional<Token> name) {
 
   parse_operands(opcode, parser);
   lexer_.expect(";");
-  if (parser.video_syntax() && instruction.unsupported.empty()) {
+  if (parser.video_syntax() && instruction.unsupported.empty() &&
+      !has_any(opcode.forms.front()->op, kVideo)) {
     context_.fail(*parser.video_syntax(), "only video instructions negate or select like this");
   }
   if (!instruction.unsupported.empty()) {

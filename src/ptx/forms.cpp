@@ -97,6 +97,12 @@ OperandForm read_operand(std::string_view text) {
   operand.is_destination = remove_prefix(text, "=");
   operand.is_optional = remove_suffix(text, "?");
   if (text == "[a]") return {.shape = Shape::Address};
+  if (text == "[shared]") return {.shape = Shape::Address, .is_shared = true};
+  if (text.size() == 3 && text[0] == '{' && text[1] >= 'A' && text[1] <= 'D') {
+    operand.shape = Shape::Fragment;
+    operand.matrix = static_cast<Matrix>(text[1] - 'A');
+    return operand;
+  }
   if (text == "label") return {.shape = Shape::Label};
   if (text == "labels") return {.shape = Shape::Labels};
   if (text == "call") return {.shape = Shape::Call};

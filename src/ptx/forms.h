@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "ptx/fragments.h"
 #include "ptx/modifiers.h"
 #include "ptx/op.h"
 #include "ptx/types.h"
@@ -14,11 +15,12 @@ namespace softwarp::ptx {
 struct OperandForm {
   enum class Shape : u8 {
     Scalar,
-    Data,     // {T}
-    Four,     // {T*4}
-    Parts,    // {T/}
-    Address,  // [a]
-    Texture,  // [tex U]
+    Data,      // {T}
+    Four,      // {T*4}
+    Parts,     // {T/}
+    Fragment,  // {A}
+    Address,   // [a]
+    Texture,   // [tex U]
     Label,
     Labels,
     Call,
@@ -28,6 +30,8 @@ struct OperandForm {
   Shape shape = Shape::Scalar;
   TypeFrom type_from = TypeFrom::Fixed;
   Type fixed_type = Type::None;
+  Matrix matrix = Matrix::A;  // of a Fragment
+  bool is_shared = false;     // of an Address
   bool is_destination = false;
   bool is_constant = false;
   bool is_optional = false;

@@ -19,6 +19,15 @@ namespace softwarp::ptx {
 
 constexpr u32 kNoIndex = ~u32{0};
 
+// The `.b3`, `.h10` or `.b7654` after an operand of a video instruction.
+struct Selector {
+  u8 bits = 0;     // of a part: 8 or 16, and 0 if there is no selector
+  u8 count = 0;    // of digits
+  u16 digits = 0;  // four bits each, with the last lowest
+
+  unsigned digit(unsigned index) const { return digits >> 4 * index & 15; }
+};
+
 struct Operand {
   enum class Kind : u8 {
     Absent,     // an optional operand that was left out
@@ -40,6 +49,8 @@ struct Operand {
   bool is_destination = false;  // also set on the elements
   bool negated = false;         // `!p`
   bool paired = false;          // written after a `|`
+  bool minus = false;           // `-a`, in `vmad`
+  Selector selector;
   u32 index = 0;
   u64 value = 0;
   std::vector<Operand> elements;

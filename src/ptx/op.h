@@ -37,6 +37,8 @@ constexpr Traits kWritesCarry = 1 << 8;
 constexpr Traits kControl = 1 << 9;
 // src/flow replaces it by other operations.
 constexpr Traits kRewritten = 1 << 10;
+// Its operands may have selectors.
+constexpr Traits kVideo = 1 << 11;
 
 struct OpInfo {
   std::string_view name;

@@ -10,7 +10,7 @@ namespace {
 
 Space space_of(const Modifiers& modifiers) {
   if (modifiers.has(Mod::Global)) return Space::Global;
-  if (modifiers.has_any({Mod::Shared, Mod::SharedCta})) return Space::Shared;
+  if (modifiers.has_any({Mod::Shared, Mod::SharedCta, Mod::SharedCluster})) return Space::Shared;
   if (modifiers.has(Mod::Local)) return Space::Local;
   if (modifiers.has(Mod::Const)) return Space::Const;
   if (modifiers.has_any({Mod::Param, Mod::ParamEntry, Mod::ParamFunc})) return Space::Param;
@@ -62,7 +62,10 @@ Opcode OpcodeParser::decode(const Token& name) const {
     const std::string_view word = token.text.substr(1);
     if (const Type type = find_type(word); type != Type::None) {
       types.push_back(type);
-    } else if (const Mod mod = find_modifier(word); mod != Mod::None) {
+    } else if (Mod mod = find_modifier(word); mod != Mod::None) {
+      if ((mod == Mod::Row || mod == Mod::Col) && opcode.modifiers.has_any({Mod::Row, Mod::Col})) {
+        mod = mod == Mod::Row ? Mod::RowB : Mod::ColB;
+      }
       modifiers.push_back(mod);
       opcode.modifiers.add(mod);
     } else if (!is_unsupported_word(word) && !is_newer) {

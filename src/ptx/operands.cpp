@@ -2,18 +2,13 @@
 
 #include "ptx/constant.h"
 #include "ptx/limits.h"
+#include "ptx/video.h"
 #include "ptx/vocabulary.h"
 
 namespace softwarp::ptx {
 namespace {
 
 using Kind = Operand::Kind;
-
-// `.b3`, `.h10` or `.b7654`
-bool is_video_selector(std::string_view word) {
-  return word.size() > 2 && (word[1] == 'b' || word[1] == 'h') &&
-         word.find_first_not_of("01234567", 2) == std::string_view::npos;
-}
 
 Operand special_operand(Special special, Location location) {
   return {.kind = Kind::Special,
@@ -67,6 +62,7 @@ Operand OperandParser::parse_value() {
       Operand operand = parse_name();
       if (operand.kind == Kind::Vector) context_.fail(start, "a vector cannot be negated");
       operand.negated = is_not;
+      operand.minus = !is_not;
       return operand;
     }
   } else if (!lexer_.at(Token::Kind::Number) && !lexer_.at(kWarpSizeName) && !lexer_.at("(") &&
@@ -130,10 +126,10 @@ Operand OperandParser::parse_name() {
 
 Operand OperandParser::parse_register(const Token& name, const Symbol& symbol) {
   if (symbol.vector == 1) {
-    if (lexer_.at(Token::Kind::Word) && is_video_selector(lexer_.peek().text)) {
-      video_syntax_ = lexer_.take().location;
-    }
-    return context_.use_register(name, symbol);
+    Operand scalar = context_.use_register(name, symbol);
+    if (lexer_.at(Token::Kind::Word)) scalar.selector = read_selector(lexer_.peek().text);
+    if (scalar.selector.count > 0) video_syntax_ = lexer_.take().location;
+    return scalar;
   }
   if (const std::optional<unsigned> component = accept_component()) {
     if (*component >= symbol.vector) {

@@ -6,10 +6,16 @@
 #include <map>
 #include <utility>
 
+#include "ptx/video.h"
+
 namespace softwarp::ptx {
 namespace {
 
 using Kind = Operand::Kind;
+
+const char* sign_of(const Operand& operand) {
+  return operand.negated ? "!" : operand.minus ? "-" : "";
+}
 
 class InstructionPrinter {
  public:
@@ -60,7 +66,8 @@ class InstructionPrinter {
       case Kind::Tuple:
         return fmt::format("[{}]", list(operand.elements));
       default:
-        return with_offset((operand.negated ? "!" : "") + hooks_.name_of(operand), operand.value);
+        return with_offset(sign_of(operand) + hooks_.name_of(operand), operand.value) +
+               spelling(operand.selector);
     }
   }
 

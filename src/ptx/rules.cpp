@@ -1,5 +1,8 @@
 #include "ptx/rules.h"
 
+#include "ptx/fragments.h"
+#include "ptx/video.h"
+
 namespace softwarp::ptx {
 namespace {
 
@@ -19,6 +22,7 @@ class Rules {
       case Op::CvtFromInt:
         return check_flush();
       case Op::Set:
+      case Op::SetToHalf:
         return check_comparison(types_[1]);
       case Op::Setp:
         return check_comparison(types_[0]);
@@ -31,6 +35,9 @@ class Rules {
                 "needs '.global' for '.nc'");
         [[fallthrough]];
       case Op::Atom:
+      case Op::AtomHalf:
+      case Op::AtomVector:
+      case Op::AtomWide:
         return check_cache_hint();
       case Op::Cvta:
         return check_cvta();
@@ -41,8 +48,12 @@ class Rules {
             "needs '.sync' on sm_70 and higher");
       case Op::Barrier:
         return check_barrier();
+      case Op::CopyAsync:
+        return check_copy_size();
+      case Op::MmaSparse:
+        return check_sparsity_selector();
       default:
-        return;
+        if (has_any(instruction_.op, kVideo)) check_selectors(context_, instruction_);
     }
   }
 
@@ -101,6 +112,19 @@ class Rules {
         instruction_.operands.size() > 2 && instruction_.operands.back().kind != Kind::Absent;
     require(has_policy || !has({Mod::L2CacheHint}), "needs a cache policy as its last operand");
     require(!has_policy || has({Mod::L2CacheHint}), "needs '.L2::cache_hint' for a cache policy");
+  }
+
+  void check_copy_size() const {
+    const u64 size = instruction_.operands[2].value;
+    require(size == 16 || !has({Mod::Cg}), "copies 16 bytes");
+    require(size == 4 || size == 8 || size == 16, "copies 4, 8 or 16 bytes");
+  }
+
+  // Manual section 9.7.14.6.1.
+  void check_sparsity_selector() const {
+    const Fragment a = fragment_of(Matrix::A, instruction_.op, instruction_.modifiers, types_);
+    require(instruction_.operands.back().value < 4 / metadata_lanes(a),
+            "has no such sparsity selector");
   }
 
   void check_cvta() const {

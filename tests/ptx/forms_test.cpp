@@ -28,17 +28,28 @@ std::string vector_of(unsigned count, unsigned bits) {
   return "{" + text + "}";
 }
 
-std::string example_operand(const OperandForm& operand, const std::vector<Type>& types,
-                            unsigned vector) {
+const char* example_constant(Op op) {
+  if (op == Op::ApplyPriority || op == Op::Discard) return "128";
+  return op == Op::CopyAsync ? "16" : op == Op::MmaSparse ? "0" : "1";
+}
+
+std::string example_operand(Op op, const OperandForm& operand, const std::vector<Type>& types,
+                            const Modifiers& modifiers) {
   const unsigned bits = operand.type_from == TypeFrom::Fixed    ? bits_of(operand.fixed_type)
                         : operand.type_from == TypeFrom::Second ? bits_of(types[1])
                         : operand.type_from == TypeFrom::First  ? bits_of(types[0])
                                                                 : 2 * bits_of(types[0]);
   switch (operand.shape) {
     case Shape::Scalar:
-      return operand.is_constant ? "1" : register_for(bits);
+      return operand.is_constant ? example_constant(op) : register_for(bits);
     case Shape::Data:
-      return vector == 1 ? register_for(bits) : vector_of(vector, bits);
+      return modifiers.has(Mod::V2) ? vector_of(2, bits) : register_for(bits);
+    case Shape::Fragment: {
+      std::array<Type, 4> padded{};
+      std::ranges::copy(types, padded.begin());
+      const Fragment fragment = fragment_of(operand.matrix, op, modifiers, padded);
+      return vector_of(fragment.registers, bits_of(fragment.register_type()));
+    }
     case Shape::Four:
       return vector_of(4, bits);
     case Shape::Parts:
@@ -59,20 +70,24 @@ std::string example_operand(const OperandForm& operand, const std::vector<Type>&
 // With the first choice of each required modifier, and no optional part.
 std::string example(const Form& form, const std::vector<Type>& types) {
   std::string text(form.opcode);
-  unsigned vector = 1;
+  Modifiers modifiers;
   for (const ModifierChoice& modifier : form.modifiers) {
     const Mod mod = modifier.choices[0];
     const bool is_needed =
         form.op == Op::CvtFloat ? bits_of(types[0]) < bits_of(types[1]) : form.op == Op::Fma;
     if (modifier.is_optional && (mod != Mod::Rn || !is_needed)) continue;
-    text += fmt::format(".{}", kModifierSpellings[static_cast<u8>(mod)]);
-    if (mod == Mod::V2) vector = 2;
+    const std::string_view word = kModifierSpellings[static_cast<u8>(mod)];
+    text += fmt::format(".{}", word.substr(0, word.find('#')));
+    modifiers.add(mod);
   }
   for (const Type type : types) text += fmt::format(".{}", spelling(type));
   const char* separator = " ";
   for (const OperandForm& operand : form.operands) {
+    // ptxas insists on the second destination of these.
+    const bool needs_pair = form.op == Op::Elect || form.op == Op::HSetp || form.op == Op::Lop3Test;
+    if (operand.is_paired && needs_pair) text += "|r1";
     if (operand.is_optional) continue;
-    text += std::exchange(separator, ", ") + example_operand(operand, types, vector);
+    text += std::exchange(separator, ", ") + example_operand(form.op, operand, types, modifiers);
   }
   return text + ";\n";
 }

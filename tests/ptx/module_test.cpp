@@ -309,6 +309,12 @@ TEST(Print, WritesOneInstructionWithItsAuthorsNames) {
 }
 
 TEST(Print, KeepsShadowedNamesApartInUnsupportedInstructions) {
+  const Module module =
+      parse_text(kernel_with(".reg .b32 r; mov.b32 r, 0; { .reg .b32 r; stacksave.u32 r; }"));
+  EXPECT_THAT(print(module), HasSubstr("stacksave.u32 r$1;"));
+}
+
+TEST(Print, KeepsSelectors) {
   const Module module = parse_text(
       kernel_with(".reg .b32 r; mov.b32 r, 0; { .reg .b32 r; vshl.u32.u32.u32.wrap r, r.b1, 2; }"));
   EXPECT_THAT(print(module), HasSubstr("vshl.u32.u32.u32.wrap r$1, r$1.b1, 2;"));

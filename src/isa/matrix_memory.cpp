@@ -1,0 +1,144 @@
+// Moving fragments: `ldmatrix`, `stmatrix`, `movmatrix` (manual 9.7.14.5.15 to 9.7.14.5.17), and
+// `wmma.load` and `wmma.store` (9.7.14.4).
+#include "isa/access.h"
+#include "isa/layout.h"
+
+namespace softwarp::isa {
+namespace {
+
+// An 8x8 matrix of 16-bit elements. Its bytes are also those of a register's 32 lanes.
+using Row = std::array<u16, 8>;
+using Tile = std::array<Row, 8>;
+
+Tile transposed_if(bool transposes, const Tile& tile) {
+  if (!transposes) return tile;
+  Tile result;
+  for (unsigned row = 0; row < 8; ++row) {
+    for (unsigned column = 0; column < 8; ++column) result[row][column] = tile[column][row];
+  }
+  return result;
+}
+
+Tile read_tile(const Step& step, unsigned source) {
+  Tile tile;
+  std::memcpy(&tile, step.source<u32>(source), sizeof tile);
+  return transposed_if(step.has(Mod::Trans), tile);
+}
+
+void write_tile(const Step& step, unsigned result, const Tile& tile) {
+  const auto cells = std::bit_cast<Lanes<u32>>(tile);
+  step.write(result, [&](unsigned lane) { return cells[lane]; });
+}
+
+// Calls `visit(tile, row, address)`. Each of the first lanes has the address of one row.
+template <class Visit>
+void for_each_row(const Step& step, size_t tiles, Visit visit) {
+  Step addressing = step;
+  addressing.active &= low_bits(8 * tiles);
+  const u64* addresses = host_addresses(addressing);
+  for_each_lane(addressing.active,
+                [&](unsigned lane) { visit(lane / 8, lane % 8, addresses[lane]); });
+}
+
+Matrix matrix_of(const flow::Instruction& instruction) {
+  if (instruction.op == Op::WmmaLoadA) return Matrix::A;
+  return instruction.op == Op::WmmaLoadB ? Matrix::B : Matrix::C;
+}
+
+// Calls `visit(register, shift, lane, address)` for each T of each active lane's fragment. Elements
+// below a byte are always in the order of memory, and go a register at a time.
+template <class T, class Visit>
+void for_each_piece(const Step& step, Visit visit) {
+  const flow::Instruction& instruction = step.instruction();
+  const Layout layout(matrix_of(instruction), instruction);
+  const bool by_row = step.has(Mod::Row) != (instruction.op == Op::WmmaLoadB);
+  const size_t stride_source = instruction.sources.size() - 2;
+  const u64 stride = instruction.sources[stride_source].is_present()
+                         ? step.source<u32>(stride_source)[first_lane(step.active)]
+                         : (by_row ? layout.columns : layout.rows);
+  const unsigned bits = ptx::bits_of(layout.element);
+  const auto offset = [&](Place place) {
+    return (by_row ? place.row * stride + place.column : place.column * stride + place.row) * bits /
+           8;
+  };
+
+  Lanes<u64> starts;
+  std::memcpy(&starts, host_addresses(step), sizeof starts);
+  for (unsigned lane = 0; lane < kWarpSize; ++lane) starts[lane] += offset(layout.of_lane(lane));
+  Lanes<u64>& addresses = step.warp.block->access.addresses;
+  constexpr unsigned kRegisterBits = kBits<Cell<T>>;
+  for (unsigned bit = 0; bit < layout.registers * kRegisterBits; bit += kBits<T>) {
+    const u64 own = offset(layout.of_element(bit / bits));
+    for (unsigned lane = 0; lane < kWarpSize; ++lane) addresses[lane] = starts[lane] + own;
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    for_each_lane(step.active, [&](unsigned lane) {
+      visit(bit / kRegisterBits, bit % kRegisterBits, lane, addresses[lane]);
+    });
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+  }
+}
+
+template <class Visit>
+Handlers for_piece(Type element, Visit visit) {
+  return for_size<u8, u16, u32, u64>(ptx::bits_of(element) < 8 ? Type::B32 : element, visit);
+}
+
+Handlers choose_fragment_load(const flow::Instruction& instruction) {
+  return for_piece(instruction.type(), []<class T>(T) {
+    return warpwise_scalar([](const Step& step) {
+      std::array<Lanes<Cell<T>>, 8> cells{};
+      for_each_piece<T>(step, [&](unsigned index, unsigned shift, unsigned lane, u64 address) {
+        cells[index][lane] |= Cell<T>{read_memory<T>(address)} << shift;
+      });
+      for (unsigned i = 0; i < step.instruction().results.size(); ++i) {
+        step.write(i, [&](unsigned lane) { return cells[i][lane]; });
+      }
+    });
+  });
+}
+
+}  // namespace
+
+HANDLER(Ldmatrix) {
+  return warpwise([](const Step& step) {
+    const size_t count = step.instruction().results.size();
+    std::array<Tile, 4> tiles{};
+    for_each_row(step, count, [&](unsigned tile, unsigned row, u64 address) {
+      tiles[tile][row] = read_memory<Row>(address);
+    });
+    for (unsigned i = 0; i < count; ++i) {
+      write_tile(step, i, transposed_if(step.has(Mod::Trans), tiles[i]));
+    }
+  });
+}
+
+HANDLER(Stmatrix) {
+  return warpwise_scalar([](const Step& step) {
+    const size_t count = step.instruction().sources.size() - 2;
+    std::array<Tile, 4> tiles{};
+    for (unsigned i = 0; i < count; ++i) tiles[i] = read_tile(step, 1 + i);
+    for_each_row(step, count, [&](unsigned tile, unsigned row, u64 address) {
+      write_memory(address, tiles[tile][row]);
+    });
+  });
+}
+
+HANDLER(Movmatrix) {
+  return warpwise_scalar([](const Step& step) { write_tile(step, 0, read_tile(step, 0)); });
+}
+
+HANDLER(WmmaLoadA) { return choose_fragment_load(instruction); }
+HANDLER(WmmaLoadB) { return choose_fragment_load(instruction); }
+HANDLER(WmmaLoadC) { return choose_fragment_load(instruction); }
+
+HANDLER(WmmaStore) {
+  return for_size<u16, u32, u64>(instruction.type(), []<class T>(T) {
+    return warpwise_scalar([](const Step& step) {
+      for_each_piece<T>(step, [&](unsigned index, unsigned shift, unsigned lane, u64 address) {
+        write_memory(address, static_cast<T>(step.source<T>(1 + index)[lane] >> shift));
+      });
+    });
+  });
+}
+
+}  // namespace softwarp::isa

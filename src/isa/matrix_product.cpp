@@ -1,0 +1,229 @@
+// `mma`, `mma.sp` and `wmma.mma` (manual 9.7.14). Products are added to C in the order of k, in f32
+// unless the elements are f64 or integers.
+#include "isa/fp8.h"
+#include "isa/layout.h"
+
+namespace softwarp::isa {
+namespace {
+
+// Holds the largest matrix of each kind.
+template <class T>
+using Elements = std::array<T, std::is_integral_v<T> ? 16 * 256 : 16 * 64>;
+
+// Element `index` of each lane, from a fragment that starts at the source `first`.
+template <class T>
+Lanes<T> read_elements(const Step& step, unsigned first, const Layout& layout, unsigned index) {
+  const Type type = layout.element;
+  const unsigned bits = ptx::bits_of(type);
+  const Cell<T>* cells = step.source<T>(first + index * bits / kBits<Cell<T>>);
+  const unsigned shift = index * bits % kBits<Cell<T>>;
+  Lanes<T> values;
+  const auto fill = [&](auto decode) {
+    for (unsigned lane = 0; lane < kWarpSize; ++lane) values[lane] = decode(cells[lane] >> shift);
+  };
+  if constexpr (std::is_same_v<T, f64>) {
+    fill([](u64 cell) { return from_cell<f64>(cell); });
+  } else if constexpr (std::is_integral_v<T>) {
+    const bool has_sign = is_signed(type) || type == Type::S4;
+    fill([&](u32 cell) -> i32 {
+      return has_sign ? sign_extend(cell, bits) : cell & low_bits(bits);
+    });
+  } else if (bits == 32) {
+    const u32 kept = type == Type::TF32 ? 0xffffe000 : 0xffffffff;
+    fill([&](u32 cell) { return from_cell<f32>(cell & kept); });
+  } else if (bits == 16) {
+    fill([format = format_of(type)](u32 cell) { return widen(cell, format); });
+  } else {
+    fill([&](u32 cell) { return decode_fp8(cell, type == Type::E4M3); });
+  }
+  return values;
+}
+
+// Row by row, or column by column.
+template <class T>
+void gather(const Step& step, unsigned first, const Layout& layout, bool by_column, T* matrix) {
+  const auto offset = [&](Place place) {
+    return by_column ? place.column * layout.rows + place.row
+                     : place.row * layout.columns + place.column;
+  };
+  Lanes<u32> offsets;
+  for (unsigned lane = 0; lane < kWarpSize; ++lane) offsets[lane] = offset(layout.of_lane(lane));
+  for (unsigned index = 0; index < layout.elements(); ++index) {
+    const Lanes<T> values = read_elements<T>(step, first, layout, index);
+    T* start = matrix + offset(layout.of_element(index));
+    for (unsigned lane = 0; lane < kWarpSize; ++lane) start[offsets[lane]] = values[lane];
+  }
+}
+
+// `elements_at(index)` gives that element of each lane.
+template <class T, class Function>
+void write_fragment(const Step& step, Function elements_at) {
+  const unsigned per_register = step.instruction().type() == Type::F16 ? 2 : 1;
+  for (unsigned i = 0; i < step.instruction().results.size(); ++i) {
+    Lanes<Cell<T>> cells{};
+    for (unsigned part = 0; part < per_register; ++part) {
+      const Lanes<T> values = elements_at(i * per_register + part);
+      for (unsigned lane = 0; lane < kWarpSize; ++lane) {
+        cells[lane] |=
+            per_register == 1 ? to_cell(values[lane]) : narrow(values[lane], kHalf) << 16 * part;
+      }
+    }
+    step.write(i, [&](unsigned lane) { return cells[lane]; });
+  }
+}
+
+// The column that each element of a sparse A really has. The metadata has two bits for each 16 bits
+// of a row, or for each 8 if its elements are narrower, which give their place among four.
+class SparseColumns {
+ public:
+  SparseColumns(const Step& step, const Layout& a) : bits_(ptx::bits_of(a.element)) {
+    const size_t count = step.instruction().sources.size();
+    const u64 selector = step.instruction().sources[count - 2].bits;
+    metadata_ = step.source<u32>(count - 3) + selector * ptx::metadata_lanes(a);
+  }
+
+  unsigned operator()(unsigned row, unsigned column) const {
+    const unsigned unit = bits_ >= 16 ? 16 : 8;
+    const unsigned index = column * bits_ / unit;
+    const u32* group = metadata_ + row % 8 * 4;
+    const u32 field = unit == 16 ? group[index / 8] >> (row / 8 * 16 + index % 8 * 2)
+                                 : group[index / 16 * 2 + row / 8] >> index % 16 * 2;
+    return ((index / 2 * 4 + field % 4) * unit + column * bits_ % unit) / bits_;
+  }
+
+ private:
+  unsigned bits_;
+  const u32* metadata_;
+};
+
+struct DenseColumns {
+  DenseColumns(const Step& /*step*/, const Layout& /*a*/) {}
+  unsigned operator()(unsigned /*row*/, unsigned column) const { return column; }
+};
+
+template <class T>
+T multiply_add(T a, T b, T sum, bool is_xor) {
+  if constexpr (std::is_integral_v<T>) return sum + (is_xor ? a ^ b : a * b);
+  if constexpr (std::is_same_v<T, f64>) return std::fma(a, b, sum);
+  return sum + a * b;
+}
+
+i32 accumulate(i32 c, i32 products, bool saturates) {
+  const i64 sum = i64{c} + products;
+  return static_cast<i32>(saturates ? std::clamp<i64>(sum, INT32_MIN, INT32_MAX) : sum);
+}
+
+template <class T, class Columns>
+struct Product {
+  static constexpr unsigned kStrip = 8;  // every N is a multiple of it
+
+  void operator()(const Step& step) const {
+    const Layout of_a(Matrix::A, step.instruction());
+    const Layout of_b(Matrix::B, step.instruction());
+    const Layout of_c(Matrix::C, step.instruction());
+    Elements<T> a;
+    Elements<T> b;
+    std::array<T, 16 * 16> c;
+    gather(step, 0, of_a, false, a.data());
+    gather(step, of_a.registers, of_b, true, b.data());
+    gather(step, of_a.registers + of_b.registers, of_c, false, c.data());
+
+    const Columns column_of(step, of_a);
+    const bool is_xor = step.has(Mod::Xor);
+    const unsigned width = of_c.columns;
+    for (unsigned start = 0; start < of_c.rows * width; start += kStrip) {
+      const unsigned row = start / width;
+      std::array<T, kStrip> sums{};
+      if constexpr (!std::is_integral_v<T>) std::copy_n(&c[start], kStrip, sums.begin());
+      for (unsigned k = 0; k < of_a.columns; ++k) {
+        const T left = a[row * of_a.columns + k];
+        const T* right = &b[column_of(row, k) * width + start % width];
+        for (unsigned i = 0; i < kStrip; ++i)
+          sums[i] = multiply_add(left, right[i], sums[i], is_xor);
+      }
+      if constexpr (std::is_integral_v<T>) {
+        for (unsigned i = 0; i < kStrip; ++i) {
+          sums[i] = accumulate(c[start + i], sums[i], step.has(Mod::Satfinite));
+        }
+      }
+      std::ranges::copy(sums, &c[start]);
+    }
+
+    write_fragment<T>(step, [&](unsigned index) {
+      const Place start = of_c.of_element(index);
+      Lanes<T> values;
+      for (unsigned lane = 0; lane < kWarpSize; ++lane) {
+        const Place own = of_c.of_lane(lane);
+        values[lane] = c[(start.row + own.row) * width + start.column + own.column];
+      }
+      return values;
+    });
+  }
+};
+
+Handlers choose_dense(const flow::Instruction& instruction) {
+  if (instruction.type() == Type::S32) return warpwise_scalar(Product<i32, DenseColumns>{});
+  if (instruction.type() != Type::F64) return warpwise(Product<f32, DenseColumns>{});
+  return warpwise_scalar([](const Step& step) {
+    const FloatEnvironment environment(rounding_of(step.instruction()));
+    Product<f64, DenseColumns>{}(step);
+  });
+}
+
+// m8n8k4 on f16 is four products, each by a quad of lanes and the quad 16 above it. Here they are
+// stacked, as matrices of 32 rows, and B is transposed.
+Place quad_place(const flow::Instruction& instruction, const Layout& layout, Matrix matrix,
+                 unsigned lane, unsigned index) {
+  const unsigned top = lane / 4 % 4 * 8 + lane / 16 * 4;
+  if (layout.element == Type::F32) {
+    return {top + (lane & 1) + (index & 2), (index & 5) + (lane & 2)};
+  }
+  const bool is_across = (matrix == Matrix::A && instruction.has(Mod::Col)) ||
+                         (matrix == Matrix::B && instruction.has(Mod::RowB));
+  return is_across ? Place{top + index, lane % 4} : Place{top + lane % 4, index};
+}
+
+void multiply_in_quads(const Step& step) {
+  const flow::Instruction& instruction = step.instruction();
+  std::array<Lanes<std::array<f32, 8>>, 3> matrices;
+  unsigned first = 0;
+  for (const Matrix matrix : {Matrix::A, Matrix::B, Matrix::C}) {
+    const Layout layout(matrix, instruction);
+    for (unsigned index = 0; index < layout.columns; ++index) {
+      const Lanes<f32> values = read_elements<f32>(step, first, layout, index);
+      for (unsigned lane = 0; lane < kWarpSize; ++lane) {
+        const Place place = quad_place(instruction, layout, matrix, lane, index);
+        matrices[static_cast<u8>(matrix)][place.row][place.column] = values[lane];
+      }
+    }
+    first += layout.registers;
+  }
+  const Layout of_d(Matrix::D, instruction);
+  write_fragment<f32>(step, [&](unsigned index) {
+    const auto& [a, b, c] = matrices;
+    Lanes<f32> sums;
+    for (unsigned lane = 0; lane < kWarpSize; ++lane) {
+      const auto [row, column] = quad_place(instruction, of_d, Matrix::D, lane, index);
+      sums[lane] = c[row][column];
+      for (unsigned k = 0; k < 4; ++k) sums[lane] += a[row][k] * b[row / 8 * 8 + column][k];
+    }
+    return sums;
+  });
+}
+
+}  // namespace
+
+HANDLER(Mma) { return choose_dense(instruction); }
+HANDLER(MmaInteger) { return choose_dense(instruction); }
+HANDLER(Wmma) { return choose_dense(instruction); }
+
+HANDLER(MmaSparse) {
+  return instruction.type() == Type::S32 ? warpwise_scalar(Product<i32, SparseColumns>{})
+                                         : warpwise_scalar(Product<f32, SparseColumns>{});
+}
+
+HANDLER(MmaQuads) {
+  return warpwise_scalar([](const Step& step) { multiply_in_quads(step); });
+}
+
+}  // namespace softwarp::isa
