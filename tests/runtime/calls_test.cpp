@@ -204,7 +204,8 @@ TEST_F(Runtime, TellsKindsOfMemoryApart) {
     EXPECT_OK(cudaPointerGetAttributes(&attributes, pointer));
     return attributes.type;
   };
-  void* memory = &memory;
+  int on_stack = 0;
+  void* memory = &on_stack;
   EXPECT_EQ(type_of(memory), cudaMemoryTypeUnregistered);
   EXPECT_OK(cudaMalloc(&memory, 0));
   EXPECT_EQ(memory, nullptr);

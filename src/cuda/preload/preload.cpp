@@ -56,6 +56,10 @@ int major_version_of(const Symbols& runtime) {
   return runtime.defines("cudaThreadSynchronize") ? 11 : 13;
 }
 
+bool may_be_entry_point(std::string_view name) {
+  return name.starts_with("cuda") || name.starts_with("__cuda");
+}
+
 // The shortest entry points are smaller than a jump, but are padded to the next one's alignment.
 bool has_room_for_jump(const Elf64_Sym& function) {
   return function.st_size >= sizeof(Jump) || function.st_value % 16 == 0;
@@ -83,16 +87,14 @@ void redirect(const dl_phdr_info& object, const char* name, const Symbols& runti
                     std::strerror(errno));
   }
   for (const Elf64_Sym& symbol : runtime) {
-    const std::string_view function = runtime.name_of(symbol);
-    if (!is_defined_function(symbol)) continue;
-    if (!function.starts_with("cuda") && !function.starts_with("__cuda")) continue;
-    const Jump jump{.target = find(function.data(), major)};
+    const char* function = runtime.name_of(symbol);
+    if (!is_defined_function(symbol) || !may_be_entry_point(function)) continue;
+    const Jump jump{.target = find(function, major)};
     if (jump.target == nullptr) continue;  // the program's own
     if (has_room_for_jump(symbol)) {
       std::memcpy(reinterpret_cast<void*>(object.dlpi_addr + symbol.st_value), &jump, sizeof jump);
     } else {
-      complain(name, "relink with -cudart shared, since softwarp cannot redirect ",
-               function.data());
+      complain(name, "relink with -cudart shared, since softwarp cannot redirect ", function);
     }
   }
   protect_code(object, 0);
