@@ -27,7 +27,7 @@ void emit_small_copy(Builder& builder, Scope& scope, const ptx::Instruction& cop
         Op::Selp, Type::U32,
         {Operand::constant(0, Type::U32), Operand::constant(size, Type::U32), limit});
   }
-  if (limit.is_present() && !(limit.is_constant() && limit.bits >= size)) {
+  if (limit.is_present() && (limit.is_register() || limit.bits < size)) {
     load.op = Op::LoadPart;
     load.sources.push_back(limit);
   }
