@@ -39,7 +39,8 @@ void add_wrapped(Search& search, const Wrapper& wrapper, const std::string& name
       search.add(fatbin_at(*next, name), Search::Stage::Relocatable);
     }
   }
-  search.add(fatbin_at(wrapper.fatbin, name));
+  // The linked code can only repeat its objects' PTX, in its line information.
+  if (search.is_empty()) search.add(fatbin_at(wrapper.fatbin, name));
 }
 
 }  // namespace

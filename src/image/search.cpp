@@ -19,6 +19,14 @@ std::string list_architectures(const std::set<unsigned>& all) {
   return fmt::format("sm_{}", fmt::join(shown, ", sm_"));
 }
 
+// libcudadevrt works only with NVIDIA's driver. Without it, a call to one of its functions stays
+// external, and is refused under the name that the program used.
+bool is_device_runtime(std::string_view text) {
+  const size_t name = text.find(" __cudaCDP2GetLastError");
+  if (name == std::string_view::npos) return false;
+  return text.substr(text.rfind('\n', name) + 1).starts_with(".visible");
+}
+
 }  // namespace
 
 void Search::add(std::string_view bytes, Stage stage) {
@@ -74,6 +82,10 @@ void Search::add_fatbin(const std::vector<FatbinEntry>& entries, const std::stri
     std::string text = unpack(entry, name, budget_);
     text.resize(std::min(text.find('\0'), text.size()));
     if (text.find('\r') != std::string::npos) text = with_unix_line_ends(text);
+    if (stage == Stage::Relocatable && is_device_runtime(text)) {
+      saw_device_runtime_ = true;
+      return;
+    }
     add_listing(unit, stage, name, std::move(text));
   }
   if (found_.size() > unit) return;
@@ -136,6 +148,7 @@ std::string Search::explain_absence() const {
         lto ? "link-time (LTO) IR" : "machine code", list_architectures(architectures),
         *architectures.begin());
   }
+  if (saw_device_runtime_) return "no PTX but that of NVIDIA's device runtime, which is not used";
   if (saw_cubin_) {
     return "no PTX, only machine code; add -lineinfo to nvcc's flags, or use -ptx for -cubin";
   }

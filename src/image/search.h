@@ -22,6 +22,8 @@ class Search {
   // Adds an input of any format.
   void add(std::string_view bytes, Stage stage = Stage::Final);
 
+  bool is_empty() const { return found_.empty(); }
+
   // Throws Error if no input held PTX.
   std::vector<Unit> finish() &&;
 
@@ -50,6 +52,7 @@ class Search {
   std::set<unsigned> machine_code_;
   std::set<unsigned> lto_ir_;
   bool saw_cubin_ = false;
+  bool saw_device_runtime_ = false;
 };
 
 }  // namespace softwarp::image

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "ptx/joined_source.h"
 #include "ptx/lines.h"
 
 namespace softwarp::ptx {
@@ -45,13 +46,14 @@ std::string excerpt(std::string_view line, Location location) {
 }  // namespace
 
 Diagnostic make_diagnostic(const Source& source, Location location, std::string message) {
-  std::string_view line;
-  if (location.line != 0) {
-    line = std::string_view(source.text).substr(offset_of_line(source.text, location.line));
-    line = line.substr(0, line.find('\n'));
-    while (line.ends_with('\r') || line.ends_with('\0')) line.remove_suffix(1);
-  }
-  return {source.name, location, std::move(message), std::string(line)};
+  if (location.line == 0) return {source.name, location, std::move(message), ""};
+  const size_t offset = offset_of_line(source.text, location.line);
+  std::string_view line = std::string_view(source.text).substr(offset);
+  line = line.substr(0, line.find('\n'));
+  while (line.ends_with('\r') || line.ends_with('\0')) line.remove_suffix(1);
+  Origin origin = origin_of(source, location.line, offset);
+  location.line = origin.line;
+  return {std::move(origin.name), location, std::move(message), std::string(line)};
 }
 
 std::string render(const Diagnostic& diagnostic) {

@@ -13,8 +13,9 @@ string(REPLACE "," ";" sanitizers "${SOFTWARP_SANITIZE}")
 list(TRANSFORM sanitizers PREPEND -Xcompiler=-fsanitize=)
 
 runtime_nvcc(plain FROM ${programs}/report.cu ${programs}/main.cpp WITH ${sanitizers})
-runtime_nvcc(separate FROM ${programs}/report.cu ${programs}/second_unit.cu ${programs}/main.cpp
-             WITH -rdc=true ${sanitizers})
+runtime_nvcc(second_unit.a FROM ${programs}/second_unit.cu WITH -lib -rdc=true -lineinfo)
+runtime_nvcc(separate FROM ${programs}/report.cu ${programs}/main.cpp ${folder}/second_unit.a
+             WITH -rdc=true -lineinfo ${sanitizers})
 runtime_nvcc(per_thread.o FROM ${programs}/report.cu
              WITH -c -Xcompiler=-fPIC -default-stream per-thread -arch=compute_90 -code=compute_90)
 runtime_nvcc(machine_code.o FROM ${programs}/report.cu WITH -c -arch=compute_80 -code=sm_80)

@@ -79,10 +79,8 @@ TEST(Programs, WithoutPtxGetOneMessage) {
                            "cudaErrorNoKernelImageForDevice\n"));
 }
 
-TEST(Programs, ThatNeedTheirDeviceCodeLinkedAreRefusedByName) {
-  EXPECT_THAT(run("./separate", 1),
-              MatchesRegex("softwarp: ./separate: [^\n]*-rdc[^\n]*not supported\n"
-                           "cudaErrorNotSupported\n"));
+TEST(Programs, MayBeCompiledSeparatelyWithDeviceCodeInAStaticLibrary) {
+  EXPECT_EQ(run("./separate"), "414 8.0 legacy\n");
 }
 
 }  // namespace

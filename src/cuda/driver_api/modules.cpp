@@ -1,13 +1,10 @@
 // Loading modules, and finding what is in them.
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "cuda/call.h"
 #include "cuda/jit_options.h"
+#include "cuda/loading.h"
 #include "cuda/module.h"
-#include "image/image.h"
-#include "ptx/parse.h"
 
 using namespace softwarp;
 using namespace softwarp::cuda;
@@ -15,19 +12,7 @@ using namespace softwarp::cuda;
 namespace {
 
 CUmodule load(Driver& driver, Context& context, const std::vector<image::Unit>& units) {
-  const image::Listing& listing = units.front().best_for(driver.options().architecture);
-  if (units.size() > 1) {
-    unsupported(fmt::format("{}: linking {} translation units into one module", listing.source.name,
-                            units.size()));
-  }
-  auto loaded = std::make_shared<device::Module>(driver.device, ptx::parse(listing.source));
-  return driver.resources.add(std::make_shared<Module>(context, std::move(loaded)));
-}
-
-// What messages call an image that has no file.
-std::string next_image_name() {
-  static std::atomic<u64> count = 0;
-  return fmt::format("<module {}>", ++count);
+  return driver.resources.add(std::make_shared<Module>(context, load_units(units)));
 }
 
 // The same kernel or texture always has the same handle.

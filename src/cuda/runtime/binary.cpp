@@ -7,11 +7,13 @@
 #include <algorithm>
 
 #include "cuda/driver.h"
+#include "cuda/loading.h"
 #include "cuda/module.h"
 #include "cuda/report.h"
 #include "image/fatbin.h"
 #include "image/image.h"
-#include "ptx/parse.h"
+#include "ptx/demangle.h"
+#include "ptx/externals.h"
 
 namespace softwarp::cuda::runtime {
 namespace {
@@ -33,6 +35,15 @@ std::vector<image::Unit> find_units(const void* wrapper, const std::string& name
     report_once(error.what());
     fail(CUDA_ERROR_NO_BINARY_FOR_GPU);
   }
+}
+
+// nvlink found a definition of everything, so what is missing now was machine code.
+void report_units_without_ptx(const ptx::Module& code, const std::string& name) {
+  const std::vector<ptx::External> missing = ptx::undefined_in(code);
+  if (missing.empty()) return;
+  report_once(fmt::format(
+      "{0}: no PTX for '{1}'; compile its file with -gencode arch=compute_{2},code=compute_{2}",
+      name, ptx::demangle(missing.front().name), code.target));
 }
 
 std::string file_holding(const void* address) {
@@ -91,13 +102,8 @@ CUmodule Binary::module_in(Context& context) {
 
 CUmodule Binary::load(Context& context) const {
   Driver& driver = Driver::get();
-  const std::vector<image::Unit> units = find_units(wrapper_, file_name());
-  if (units.size() > 1) {
-    unsupported(fmt::format("{}: linking {} translation units of device code (nvcc -rdc or -dc)",
-                            file_name(), units.size()));
-  }
-  const image::Listing& listing = units.front().best_for(driver.options().architecture);
-  auto loaded = std::make_shared<device::Module>(driver.device, ptx::parse(listing.source));
+  std::shared_ptr<device::Module> loaded = load_units(find_units(wrapper_, file_name()));
+  report_units_without_ptx(loaded->code(), file_name());
   for (const auto& [host_pointer, name] : managed_) {
     if (const auto variable = loaded->find_variable(name)) *host_pointer = variable->data();
   }

@@ -3,9 +3,15 @@
 
 __device__ int offset = 100;
 
+#ifdef __CUDACC_RDC__
+__device__ int term(int thread);  // in second_unit.cu
+#else
+__device__ int term(int thread) { return offset + thread * thread; }
+#endif
+
 namespace {
 
-__global__ void add_squares(int* sum) { atomicAdd(sum, offset + threadIdx.x * threadIdx.x); }
+__global__ void add_squares(int* sum) { atomicAdd(sum, term(threadIdx.x)); }
 
 // The runtime must have been replaced by the time that constructors call it.
 struct Sum {

@@ -1,0 +1,30 @@
+#include "cuda/loading.h"
+
+#include <fmt/core.h>
+
+#include "cuda/driver.h"
+#include "ptx/link.h"
+#include "ptx/parse.h"
+
+namespace softwarp::cuda {
+
+std::string next_image_name() {
+  static std::atomic<u64> count = 0;
+  return fmt::format("<module {}>", ++count);
+}
+
+std::vector<ptx::Module> parse_units(const std::vector<image::Unit>& units) {
+  const unsigned architecture = Driver::get().options().architecture;
+  std::vector<ptx::Module> modules;
+  modules.reserve(units.size());
+  for (const image::Unit& unit : units) {
+    modules.push_back(ptx::parse(unit.best_for(architecture).source));
+  }
+  return modules;
+}
+
+std::shared_ptr<device::Module> load_units(const std::vector<image::Unit>& units) {
+  return std::make_shared<device::Module>(Driver::get().device, ptx::link(parse_units(units)));
+}
+
+}  // namespace softwarp::cuda
