@@ -3,6 +3,7 @@
 #include "cuda/driver.h"
 #include "cuda/stream.h"
 #include "cuda/thread_state.h"
+#include "device/libc.h"
 
 namespace softwarp::cuda {
 
@@ -10,7 +11,7 @@ Context::Context(CUcontext own_handle, unsigned initial_flags)
     : handle(own_handle), id(new_id()), flags(initial_flags) {
   limits[CU_LIMIT_STACK_SIZE] = 1024;
   limits[CU_LIMIT_PRINTF_FIFO_SIZE] = 1 << 20;
-  limits[CU_LIMIT_MALLOC_HEAP_SIZE] = 8 << 20;
+  limits[CU_LIMIT_MALLOC_HEAP_SIZE] = device::Heap::kDefaultBytes;
   limits[CU_LIMIT_MAX_L2_FETCH_GRANULARITY] = 64;
 }
 
@@ -85,6 +86,7 @@ Contexts::PrimaryState Contexts::primary_state() const {
 
 void Contexts::add(CUcontext handle, unsigned flags) {
   const auto context = std::make_shared<Context>(handle, flags);
+  context->libc = std::make_shared<device::Libc>(driver_.memory());
   context->legacy_stream =
       driver_.resources.add(std::make_shared<Stream>(*context, device::Stream::Kind::Legacy));
   living_.emplace(handle, context);

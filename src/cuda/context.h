@@ -10,6 +10,10 @@
 #include "cuda/api.h"
 #include "device/stream.h"
 
+namespace softwarp::device {
+class Libc;
+}  // namespace softwarp::device
+
 namespace softwarp::cuda {
 
 class Driver;
@@ -29,6 +33,7 @@ struct Context : device::Context, std::enable_shared_from_this<Context> {
   std::atomic<unsigned> flags;
   std::atomic<CUfunc_cache> cache_config = CU_FUNC_CACHE_PREFER_NONE;
   std::array<std::atomic<size_t>, CU_LIMIT_MAX> limits{};
+  std::shared_ptr<device::Libc> libc;  // for all of its modules
 };
 
 // The living contexts. Safe to use from many threads.

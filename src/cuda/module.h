@@ -15,7 +15,9 @@ struct Module final : Resource {
   using Handle = CUmodule;
 
   Module(Context& owner, std::shared_ptr<device::Module> module)
-      : Resource(owner), loaded(std::move(module)) {}
+      : Resource(owner), loaded(std::move(module)) {
+    loaded->share_libc(owner.libc);
+  }
 
   const std::shared_ptr<device::Module> loaded;
 

@@ -51,6 +51,10 @@ CUresult status_of(device::Failure failure) {
       return CUDA_ERROR_ILLEGAL_ADDRESS;
     case IllegalInstruction:
       return CUDA_ERROR_ILLEGAL_INSTRUCTION;
+    case InvalidPc:
+      return CUDA_ERROR_INVALID_PC;
+    case Assertion:
+      return CUDA_ERROR_ASSERT;
     case Trap:
       return CUDA_ERROR_LAUNCH_FAILED;
     case Deadlock:

@@ -224,11 +224,9 @@ Error BlockRunner::blame(Failure failure, const flow::Instruction& instruction,
 void BlockRunner::on_trouble(isa::BlockState& block, isa::Trouble trouble,
                              const flow::Instruction& instruction, unsigned lane) {
   auto& self = static_cast<BlockRunner&>(block);
-  const bool is_trap = trouble == isa::Trouble::Trap;
-  self.trouble_ = self.blame(
-      is_trap ? Failure::Trap : Failure::IllegalInstruction, instruction, *self.running_, lane,
-      is_trap ? "trap" : "a barrier above 15, or a thread count that is no multiple of 32,",
-      "executed");
+  const Kernel& kernel = self.launch_->kernel();
+  self.trouble_ = fault_of(
+      trouble, {kernel.module().code(), kernel.function(), instruction, *self.running_, lane});
   abandon_guarded_run();
 }
 

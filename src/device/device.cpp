@@ -3,6 +3,7 @@
 #include <future>
 
 #include "device/fault_guard.h"
+#include "device/output.h"
 
 namespace softwarp::device {
 
@@ -17,6 +18,7 @@ void Device::run(const std::shared_ptr<Launch>& launch) {
   const auto ended = std::make_shared<std::promise<void>>();
   start(launch, [ended] { ended->set_value(); });
   ended->get_future().wait();
+  flush_output();
   if (launch->fault()) throw Error(*launch->fault());
 }
 

@@ -17,6 +17,8 @@ enum class Failure : u8 {
   // A running kernel's faults.
   IllegalAddress,
   IllegalInstruction,  // an operand outside what the manual defines, such as barrier 16
+  InvalidPc,           // a call through a pointer that is no function's
+  Assertion,
   Trap,
   Deadlock,
 };

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "device/device.h"
+#include "device/libc.h"
 #include "device/limits.h"
 #include "device/module.h"
 #include "device/report.h"
@@ -67,6 +68,7 @@ Launch::Launch(Kernel& kernel, const LaunchShape& shape, std::span<const std::by
   auto* copied = reinterpret_cast<std::byte*>(parameters_.data());
   std::ranges::copy(parameters, copied);
   bind_symbols();
+  kernel.module().libc().prepare_for(program);
 
   const Allocation& constants = kernel.module().constants();
   state_ = {.grid = shape.grid,
@@ -74,6 +76,7 @@ Launch::Launch(Kernel& kernel, const LaunchShape& shape, std::span<const std::by
             .parameters = copied,
             .constants = constants.data(),
             .symbols = symbols_.data(),
+            .system = &kernel.module().libc(),
             .id = ++last_id,
             .parameter_bytes = program.summary.parameter_bytes,
             .constant_bytes = static_cast<u32>(constants.size),

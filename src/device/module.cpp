@@ -6,8 +6,10 @@
 #include <cstring>
 
 #include "device/device.h"
+#include "device/libc.h"
 #include "device/limits.h"
 #include "device/report.h"
+#include "flow/function_pointers.h"
 
 namespace softwarp::device {
 namespace {
@@ -20,7 +22,10 @@ bool is_stored(const ptx::Variable& variable) {
 }  // namespace
 
 Module::Module(Device& device, ptx::Module code)
-    : device_(device), code_(std::move(code)), addresses_(code_.variables.size()) {
+    : device_(device),
+      code_(std::move(code)),
+      libc_(std::make_shared<Libc>(device.memory())),
+      addresses_(code_.variables.size()) {
   for (const ptx::Function& function : code_.functions) {
     if (!function.is_kernel || !function.is_defined) continue;
     kernels_.push_back(std::make_unique<Kernel>(*this, function));
@@ -90,7 +95,7 @@ void Module::initialise(u32 index) {
                      fmt::format("'{}' needs the address of '{}', which the module does not define",
                                  variable.name, code_.variables[relocation.target].name));
     }
-    const u64 target = relocation.is_function ? flow::function_address(relocation.target)
+    const u64 target = relocation.is_function ? flow::function_address(code_, relocation.target)
                        : relocation.generic   ? host_address_of(relocation.target)
                                               : addresses_[relocation.target];
     const u64 value = (target + relocation.addend) >> 8 * relocation.first_byte;

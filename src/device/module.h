@@ -15,6 +15,7 @@
 namespace softwarp::device {
 
 class Device;
+class Libc;
 
 // Must outlive its kernels' launches.
 class Module {
@@ -36,6 +37,10 @@ class Module {
   Device& device() const { return device_; }
   const Allocation& constants() const { return constants_; }
 
+  // A module has its own, unless it is given its context's before any launch.
+  Libc& libc() const { return *libc_; }
+  void share_libc(std::shared_ptr<Libc> libc) { libc_ = std::move(libc); }
+
   // A .global variable's address, or a .const variable's offset in the constants.
   u64 address_of(u32 variable) const { return addresses_[variable]; }
   const isa::Texture* texture_of(u32 variable) const;
@@ -49,6 +54,7 @@ class Module {
 
   Device& device_;
   ptx::Module code_;
+  std::shared_ptr<Libc> libc_;
   std::vector<std::unique_ptr<Kernel>> kernels_;
   std::map<std::string_view, Kernel*> kernels_by_name_;
   std::map<std::string_view, u32> variables_by_name_;

@@ -77,6 +77,31 @@ Error fault_of(Failure failure, const Culprit& culprit, const std::string& what,
           source_lines(module, instruction.origin->position));
 }
 
+Error fault_of(isa::Trouble trouble, const Culprit& culprit) {
+  using enum isa::Trouble;
+  switch (trouble) {
+    case BadBarrier:
+      return fault_of(Failure::IllegalInstruction, culprit,
+                      "a barrier above 15, or a thread count that is no multiple of 32,",
+                      "executed");
+    case StackOverflow:
+      return fault_of(Failure::IllegalAddress, culprit, "stack overflow", "caused");
+    case WildCall:
+      return fault_of(Failure::InvalidPc, culprit,
+                      "a pointer to none of the module's functions that fit the call", "called");
+    case PureVirtualCall:
+      return fault_of(Failure::Trap, culprit, "a pure virtual function", "called");
+    case BadFree:
+      return fault_of(Failure::IllegalAddress, culprit,
+                      "a pointer that is not from malloc, or is already free,", "freed");
+    case FailedAssertion:
+      return fault_of(Failure::Assertion, culprit, "failed assertion", "made");
+    case Trap:
+      break;
+  }
+  return fault_of(Failure::Trap, culprit, "trap", "executed");
+}
+
 Error access_fault(const ptx::Module& module, const ptx::Function& kernel, const isa::Warp& warp) {
   const isa::Access& access = warp.block->access;
   const flow::Instruction& instruction = *access.instruction;

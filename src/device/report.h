@@ -27,6 +27,8 @@ struct Culprit {
 Error fault_of(Failure failure, const Culprit& culprit, const std::string& what,
                const std::string& deed);
 
+Error fault_of(isa::Trouble trouble, const Culprit& culprit);
+
 // The warp's access in progress has touched memory that is not there.
 Error access_fault(const ptx::Module& module, const ptx::Function& kernel, const isa::Warp& warp);
 

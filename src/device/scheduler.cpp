@@ -6,6 +6,8 @@
 #include <thread>
 #include <utility>
 
+#include "device/output.h"
+
 namespace softwarp::device {
 namespace {
 
@@ -37,6 +39,7 @@ void Scheduler::perform(const std::shared_ptr<Stream>& stream, Transfer transfer
   wait_for_state(*task, Task::State::Running);
   run_transfer(*task);
   finish(task);
+  flush_output();
 }
 
 // The tasks whose end means that the stream is idle.
@@ -65,6 +68,7 @@ void Scheduler::wait(const Stream& stream) {
     for_each_unfinished(stream, [&](const TaskPtr& task) { tasks.push_back(task); });
   }
   for (const TaskPtr& task : tasks) wait(*task);
+  flush_output();
 }
 
 void Scheduler::wait(const Context& context) {
@@ -74,9 +78,13 @@ void Scheduler::wait(const Context& context) {
     for (const Stream* busy : context.busy_streams_) tasks.push_back(busy->last_task_);
   }
   for (const TaskPtr& task : tasks) wait(*task);
+  flush_output();
 }
 
-void Scheduler::wait(Task& task) { wait_for_state(task, Task::State::Done); }
+void Scheduler::wait(Task& task) {
+  wait_for_state(task, Task::State::Done);
+  flush_output();
+}
 
 void Scheduler::wait_for_state(Task& task, Task::State state) {
   const auto reached = [&] { return task.state_.load() >= state; };
@@ -184,6 +192,7 @@ bool Scheduler::start_work(const TaskPtr& task) {
   }
   if (std::holds_alternative<HostCall>(task->work_)) {
     host_callers_.run([this, task] {
+      flush_output();
       std::get<HostCall>(task->work_)();
       finish(task);
     });
@@ -240,6 +249,7 @@ void Scheduler::retire(Task& task, Tasks& ready) {
 }
 
 void Scheduler::fail(Context& context, const Error& fault) {
+  flush_output();
   std::vector<std::shared_ptr<Launch>> running;
   {
     const std::lock_guard lock(mutex_);

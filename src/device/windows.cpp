@@ -34,6 +34,8 @@ Windows::Windows()
     munmap(reserved_, kReservedBytes);
     throw no_room();
   }
+  // Stacks are mostly untouched, and huge pages would make all of them resident.
+  madvise(reserved_, kReservedBytes, MADV_NOHUGEPAGE);
 }
 
 Windows::~Windows() { munmap(reserved_, kReservedBytes); }

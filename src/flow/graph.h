@@ -1,4 +1,4 @@
-// A kernel as both engines run it: one control-flow graph, with its calls inlined.
+// A kernel as both engines run it: one control-flow graph, whose calls are inlined or are jumps.
 //
 // It is simpler than PTX. Guards have become branches, vectors have become lists of scalars,
 // operands are registers or constants, and a register is as wide as its operand's Storage.
@@ -57,7 +57,7 @@ struct Instruction {
   ptx::Modifiers modifiers;
   Space space = Space::Generic;
   i64 offset = 0;  // added to the address
-  u32 index = 0;   // a ptx::Special, or an index into Graph::symbols
+  u32 index = 0;   // a ptx::Special, a SystemCall, or an index into Graph::symbols
   const ptx::Instruction* origin = nullptr;
 
   Type type() const { return types[0]; }
@@ -103,8 +103,5 @@ struct Graph {
 };
 
 std::vector<std::vector<BlockId>> predecessors_of(const Graph& graph);
-
-// What a pointer to one of the module's functions holds.
-constexpr u64 function_address(u32 index) { return (u64{index} + 1) * 16; }
 
 }  // namespace softwarp::flow

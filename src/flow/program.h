@@ -19,6 +19,10 @@ struct Program {
   // Whether any of its loops does.
   bool polls = false;
 
+  // Whether it may call `printf`, and `malloc` or `free`.
+  bool prints = false;
+  bool uses_heap = false;
+
   u64 instruction_count() const;
 };
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "flow/function_pointers.h"
+
 namespace softwarp::flow {
 namespace {
 
@@ -109,7 +111,7 @@ Operand Scope::read(const ptx::Operand& operand) {
           operand.type == Type::Pred ? (operand.value != 0) != operand.negated : operand.value,
           operand.type);
     case Kind::Function:
-      return Operand::constant(function_address(operand.index), operand.type);
+      return Operand::constant(function_address(module_, operand.index), operand.type);
     case Kind::Variable: {
       const Type type = ptx::bits_of(operand.type) > 32 ? Type::U64 : Type::U32;
       const Operand start = builder_.convert(address_of(operand.index).base, type);

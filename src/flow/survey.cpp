@@ -105,6 +105,10 @@ class Surveyor {
         unsupported(instruction.location, instruction.unsupported);
         continue;
       }
+      if (instruction.op == ptx::Op::Alloca || instruction.op == ptx::Op::StackSave ||
+          instruction.op == ptx::Op::StackRestore) {
+        unsupported(instruction.location, fmt::format("instruction '{}'", instruction.spelling));
+      }
       for (const ptx::Operand& operand : instruction.operands) note(operand, function, frame);
       if (instruction.op != ptx::Op::Call) continue;
       const Extent inner = visit_call(instruction, depth + 1);

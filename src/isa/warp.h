@@ -9,12 +9,15 @@
 
 namespace softwarp::isa {
 
+class System;
+
 struct LaunchState {
   Dim3 grid;
   Dim3 block;
   const std::byte* parameters = nullptr;
   const std::byte* constants = nullptr;
   const u64* symbols = nullptr;  // the addresses of flow::Graph::symbols
+  System* system = nullptr;
   u64 id = 0;
   u32 parameter_bytes = 0;
   u32 constant_bytes = 0;
@@ -38,7 +41,15 @@ struct Access {
 };
 
 // Why an instruction cannot go on, other than a bad address.
-enum class Trouble : u8 { Trap, BadBarrier };
+enum class Trouble : u8 {
+  Trap,
+  BadBarrier,
+  StackOverflow,
+  WildCall,
+  PureVirtualCall,
+  BadFree,
+  FailedAssertion,
+};
 
 // This much shared memory is always there, whatever a launch asks for.
 constexpr u32 kSharedWindowBytes = 164 * 1024;

@@ -310,8 +310,8 @@ TEST(Print, WritesOneInstructionWithItsAuthorsNames) {
 
 TEST(Print, KeepsShadowedNamesApartInUnsupportedInstructions) {
   const Module module =
-      parse_text(kernel_with(".reg .b32 r; mov.b32 r, 0; { .reg .b32 r; stacksave.u32 r; }"));
-  EXPECT_THAT(print(module), HasSubstr("stacksave.u32 r$1;"));
+      parse_text(kernel_with(".reg .b32 r; mov.b32 r, 0; { .reg .b32 r; getctarank.u32 r, r; }"));
+  EXPECT_THAT(print(module), HasSubstr("getctarank.u32 r$1, r$1;"));
 }
 
 TEST(Print, KeepsSelectors) {

@@ -3,6 +3,7 @@
 
 #include "cuda/call.h"
 #include "cuda/thread_state.h"
+#include "device/libc.h"
 #include "device/limits.h"
 
 using namespace softwarp;
@@ -197,6 +198,8 @@ CUresult cuCtxSetLimit(CUlimit limit, size_t value) {
     if (limit == CU_LIMIT_MAX_L2_FETCH_GRANULARITY) require(value <= 128);
     if (limit == CU_LIMIT_PERSISTING_L2_CACHE_SIZE) value = 0;  // clamped to what there is
     require(value <= driver.memory().total_bytes(), CUDA_ERROR_OUT_OF_MEMORY);
+    if (limit == CU_LIMIT_PRINTF_FIFO_SIZE) require(!context.libc->has_printing_kernels());
+    if (limit == CU_LIMIT_MALLOC_HEAP_SIZE) require(context.libc->heap().resize(value));
     context.limits[limit] = value;
   });
 }

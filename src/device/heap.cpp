@@ -1,0 +1,98 @@
+// Best fit, with neighbouring gaps joined.
+#include "device/heap.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace softwarp::device {
+namespace {
+
+u64 footprint(u64 bytes) { return round_up(std::max<u64>(bytes, 1), Heap::kAlignment); }
+
+}  // namespace
+
+Heap::~Heap() {
+  if (whole_) memory_.free(whole_->address);
+}
+
+bool Heap::resize(u64 bytes) {
+  const std::lock_guard lock(mutex_);
+  if (!whole_) bytes_ = bytes;
+  return !whole_;
+}
+
+void Heap::open() {
+  const std::lock_guard lock(mutex_);
+  if (whole_) return;
+  whole_ = memory_.allocate(footprint(bytes_));
+  add_gap(whole_->address, bytes_ / kAlignment * kAlignment);
+}
+
+u64 Heap::allocate(u64 bytes, u64 alignment) {
+  const std::lock_guard lock(mutex_);
+  if (!std::has_single_bit(alignment) || std::max(bytes, alignment) > bytes_) return 0;
+  const u64 size = footprint(bytes);
+  const auto fits = [&](const std::pair<u64, u64>& gap) {
+    return round_up(gap.second, alignment) + size <= gap.second + gap.first;
+  };
+  auto gap = gaps_by_size_.lower_bound({size, 0});
+  if (gap != gaps_by_size_.end() && !fits(*gap)) {
+    gap = gaps_by_size_.lower_bound({size + alignment - kAlignment, 0});
+  }
+  if (gap == gaps_by_size_.end()) return 0;
+
+  const auto [room, start] = *gap;
+  const u64 address = round_up(start, alignment);
+  remove_gap(start);
+  add_gap(start, address - start);
+  add_gap(address + size, start + room - (address + size));
+  allocations_[address] = {address, bytes, ++last_id_};
+  return address;
+}
+
+bool Heap::free(u64 address) {
+  const std::lock_guard lock(mutex_);
+  const auto entry = allocations_.extract(address);
+  if (entry.empty()) return false;
+  u64 start = address;
+  u64 end = address + footprint(entry.mapped().size);
+  if (const auto after = gaps_.find(end); after != gaps_.end()) {
+    end += after->second;
+    remove_gap(after->first);
+  }
+  if (auto before = gaps_.lower_bound(start); before != gaps_.begin()) {
+    --before;
+    if (before->first + before->second == start) {
+      start = before->first;
+      remove_gap(start);
+    }
+  }
+  add_gap(start, end - start);
+  return true;
+}
+
+bool Heap::contains(u64 address) const {
+  const std::lock_guard lock(mutex_);
+  return whole_ && whole_->contains(address, 1);
+}
+
+std::optional<Allocation> Heap::find(u64 address) const {
+  const std::lock_guard lock(mutex_);
+  const auto after = allocations_.upper_bound(address);
+  if (after == allocations_.begin()) return std::nullopt;
+  const Allocation& candidate = std::prev(after)->second;
+  return candidate.contains(address, 1) ? std::optional(candidate) : std::nullopt;
+}
+
+void Heap::add_gap(u64 address, u64 bytes) {
+  if (bytes == 0) return;
+  gaps_.emplace(address, bytes);
+  gaps_by_size_.emplace(bytes, address);
+}
+
+void Heap::remove_gap(u64 address) {
+  gaps_by_size_.erase({gaps_.at(address), address});
+  gaps_.erase(address);
+}
+
+}  // namespace softwarp::device

@@ -1,0 +1,53 @@
+// The memory that kernels get from `malloc`. Safe to use from many threads.
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <set>
+
+#include "device/memory.h"
+
+namespace softwarp::device {
+
+// Its records are outside it, so a kernel's overrun cannot damage them.
+class Heap {
+ public:
+  static constexpr u64 kDefaultBytes = 8 << 20;
+  static constexpr u64 kAlignment = 16;
+
+  explicit Heap(Memory& memory) : memory_(memory) {}
+  Heap(const Heap&) = delete;
+  Heap& operator=(const Heap&) = delete;
+  ~Heap();
+
+  // False once it is open.
+  bool resize(u64 bytes);
+
+  // Takes its memory from the device, unless it has. Throws Error(OutOfMemory).
+  void open();
+
+  // 0 if there is no room, or the alignment is no power of two.
+  u64 allocate(u64 bytes, u64 alignment);
+
+  // False if no allocation starts at `address`.
+  bool free(u64 address);
+
+  // Whether `address` is in the heap, allocated or not; and the allocation that contains it.
+  bool contains(u64 address) const;
+  std::optional<Allocation> find(u64 address) const;
+
+ private:
+  void add_gap(u64 address, u64 bytes);
+  void remove_gap(u64 address);
+
+  Memory& memory_;
+  mutable std::mutex mutex_;
+  u64 bytes_ = kDefaultBytes;
+  std::optional<Allocation> whole_;
+  std::map<u64, Allocation> allocations_;       // by address
+  std::map<u64, u64> gaps_;                     // sizes by address
+  std::set<std::pair<u64, u64>> gaps_by_size_;  // sizes and addresses
+  u64 last_id_ = 0;
+};
+
+}  // namespace softwarp::device

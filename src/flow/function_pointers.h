@@ -1,0 +1,32 @@
+// What a pointer to a function holds, and which functions a call through one may reach.
+#pragma once
+
+#include "ptx/module.h"
+
+namespace softwarp::flow {
+
+// The index of the function that runs, through an alias.
+u32 resolve_alias(const ptx::Module& module, u32 function);
+
+// The low half is unique in the module, and rises with the index. The high half comes from the
+// name, so that another module's pointer is not mistaken for it. It is never a host address.
+u64 function_address(const ptx::Module& module, u32 function);
+
+// The size of an argument, a result or a formal parameter in `function`; 0 for an open array.
+u64 passed_bits(const ptx::Module& module, const ptx::Function& function,
+                const ptx::Operand& operand);
+
+class CallTargets {
+ public:
+  explicit CallTargets(const ptx::Module& module) : module_(module) {}
+
+  // In rising order. With a prototype they are all functions that fit and whose address the module
+  // takes anywhere, since one kernel may get a pointer from another.
+  std::vector<u32> of(const ptx::Function& caller, const ptx::Instruction& call);
+
+ private:
+  const ptx::Module& module_;
+  std::optional<std::vector<u32>> address_taken_;
+};
+
+}  // namespace softwarp::flow

@@ -1,0 +1,47 @@
+// The formatting of device `printf`, as the CUDA C++ Programming Guide describes it.
+#pragma once
+
+#include <atomic>
+#include <cstring>
+#include <string>
+#include <string_view>
+
+#include "isa/warp.h"
+
+namespace softwarp::isa {
+
+// Reads generic addresses for one lane, so that a bad one is blamed on it. A fault runs no
+// destructors, so nothing that has one may be on the stack during a read.
+class LaneReader {
+ public:
+  LaneReader(Access& access, unsigned lane) : noted_(access.addresses[lane]) {
+    access.lanes = Mask{1} << lane;
+  }
+
+  template <class T>
+  T read(u64 address) const {
+    noted_ = address;
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    T value;
+    std::memcpy(&value, reinterpret_cast<const void*>(address), sizeof value);
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    return value;
+  }
+
+  // Up to a NUL, or `most` bytes.
+  std::string_view string(u64 address, u64 most = ~u64{0}) const {
+    if (address == 0) return "(null)";
+    u64 size = 0;
+    while (size < most && read<char>(address + size) != 0) ++size;
+    return {reinterpret_cast<const char*>(address), size};
+  }
+
+ private:
+  u64& noted_;
+};
+
+// Appends the output to `text`. Returns the number of arguments, -1 for a null format, or -2 for a
+// width or precision that is too large.
+i32 format_printf(const LaneReader& memory, u64 format, u64 arguments, std::string& text);
+
+}  // namespace softwarp::isa
