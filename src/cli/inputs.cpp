@@ -103,7 +103,7 @@ std::span<std::byte> Inputs::add_storage(const Buffer& buffer, const Layout& lay
   const ptx::Variable* variable =
       buffer.variable.empty() ? nullptr : &find_global(module_.code(), buffer.variable);
   std::span<std::byte> storage;
-  if (variable == nullptr || variable->type == ptx::Type::Texref) {
+  if (variable == nullptr || kind_of(variable->type) == ptx::TypeKind::Opaque) {
     storage = allocations_.add(layout.bytes());
   } else {
     storage = contents_of_variable(module_, *variable);
@@ -120,6 +120,8 @@ void Inputs::set_global(const Global& global) {
   const ptx::Variable& variable = find_global(module_.code(), global.name);
   const auto* use = std::get_if<BufferUse>(&global.value.content);
   if (isa::Texture* texture = module_.find_texture(variable.name)) {
+    if (texture->type != ptx::Type::Texref)
+      throw Trouble("a .{} cannot be set", spelling(texture->type));
     if (use == nullptr || use->texture_channels == 0) {
       throw Trouble("a texture takes a buffer with the option texture=CHANNELS");
     }
@@ -186,9 +188,9 @@ Bytes Inputs::encode(const Value& value) {
   const auto& use = std::get<BufferUse>(value.content);
   const std::span<std::byte> contents = contents_of(use);
   if (use.is_inline) return {contents.begin(), contents.end()};
-  const void* address = contents.data();
-  if (use.texture_channels != 0) address = &texture_objects_.emplace_back(texture_of(use));
-  return to_bytes(reinterpret_cast<u64>(address), sizeof(u64));
+  return to_bytes(use.texture_channels != 0 ? texture_objects_.emplace_back(texture_of(use)).value()
+                                            : reinterpret_cast<u64>(contents.data()),
+                  sizeof(u64));
 }
 
 std::span<std::byte> Inputs::contents_of(const BufferUse& use) const {
@@ -210,12 +212,13 @@ isa::Texture Inputs::texture_of(const BufferUse& use) const {
   if (contents.size() % (type.bytes * use.texture_channels) != 0) {
     throw Trouble("the buffer does not divide into texels of {} channels", use.texture_channels);
   }
-  return {.address = reinterpret_cast<u64>(contents.data()),
-          .bytes = contents.size(),
-          .channel_kind = channel_kind(type),
-          .channel_bytes = static_cast<u8>(type.bytes),
-          .channels = use.texture_channels,
-          .normalises = use.normalized};
+  const isa::TexelFormat format{.kind = channel_kind(type),
+                                .channel_bytes = static_cast<u8>(type.bytes),
+                                .channels = use.texture_channels,
+                                .normalises = use.normalized};
+  return {
+      .format = format,
+      .image = isa::linear_image(reinterpret_cast<u64>(contents.data()), contents.size(), format)};
 }
 
 }  // namespace softwarp::cli

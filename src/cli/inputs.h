@@ -2,7 +2,6 @@
 // the parameters' bytes. The same arguments and seed give the same inputs each time.
 #pragma once
 
-#include <deque>
 #include <span>
 #include <vector>
 
@@ -57,7 +56,7 @@ class Inputs {
   device::Module& module_;
   Allocations allocations_;
   std::vector<DeviceArray> arrays_;
-  std::deque<isa::Texture> texture_objects_;  // their addresses are their handles
+  std::vector<isa::TextureHandle> texture_objects_;
   Bytes parameters_;
 };
 

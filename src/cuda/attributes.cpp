@@ -1,6 +1,7 @@
 #include "cuda/attributes.h"
 
 #include "cuda/status.h"
+#include "cuda/texture_limits.h"
 #include "device/limits.h"
 #include "device/memory.h"
 #include "device/occupancy.h"
@@ -13,7 +14,8 @@ struct Attribute {
   i64 value;
 };
 
-// What is not listed is 0: the feature is absent, and so are its limits.
+// What is neither listed nor a limit of textures is 0: the feature is absent, and so are its
+// limits.
 constexpr Attribute kAttributes[] = {
     {CU_DEVICE_ATTRIBUTE_WARP_SIZE, kWarpSize},
     {CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, device::kMaxThreadsPerBlock},
@@ -33,8 +35,8 @@ constexpr Attribute kAttributes[] = {
     {CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR, device::kMaxResidentBlocks},
     {CU_DEVICE_ATTRIBUTE_MAX_PITCH, kMaxPitch},
     {CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE1D_LINEAR_WIDTH, kMaxLinearTextureWidth},
-    {CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT, device::Memory::kAlignment},
-    {CU_DEVICE_ATTRIBUTE_TEXTURE_PITCH_ALIGNMENT, 32},
+    {CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT, kTextureAlignment},
+    {CU_DEVICE_ATTRIBUTE_TEXTURE_PITCH_ALIGNMENT, kTexturePitchAlignment},
     {CU_DEVICE_ATTRIBUTE_SURFACE_ALIGNMENT, device::Memory::kAlignment},
 
     {CU_DEVICE_ATTRIBUTE_GPU_OVERLAP, 1},
@@ -74,7 +76,7 @@ int device_attribute(const device::Options& options, CUdevice_attribute attribut
   for (const auto& [name, value] : kAttributes) {
     if (name == attribute) return static_cast<int>(value);
   }
-  return 0;
+  return static_cast<int>(texture_limit(attribute));
 }
 
 }  // namespace softwarp::cuda

@@ -1,4 +1,4 @@
-// Modules, and their functions and texture references, as the API knows them.
+// Modules and their functions, as the API knows them.
 #pragma once
 
 #include <map>
@@ -51,23 +51,6 @@ struct Function final : ModulePart {
     std::vector<std::byte> parameters;
     size_t parameter_bytes = 0;
   } prepared;
-};
-
-struct TextureReference final : ModulePart {
-  using Handle = CUtexref;
-
-  TextureReference(const Module& module, CUmodule handle, isa::Texture& own_texture)
-      : ModulePart(module, handle), texture(own_texture) {}
-
-  std::mutex mutex;  // guards the rest
-  isa::Texture& texture;
-  CUarray_format format = CU_AD_FORMAT_FLOAT;
-  unsigned flags = 0;
-
-  // These have no effect on linear memory.
-  CUfilter_mode filter_mode = CU_TR_FILTER_MODE_POINT;
-  std::array<CUaddress_mode, 3> address_modes{CU_TR_ADDRESS_MODE_CLAMP, CU_TR_ADDRESS_MODE_CLAMP,
-                                              CU_TR_ADDRESS_MODE_CLAMP};
 };
 
 }  // namespace softwarp::cuda

@@ -89,11 +89,9 @@ Launch::Launch(Kernel& kernel, const LaunchShape& shape, std::span<const std::by
 void Launch::bind_symbols() {
   const Module& module = kernel_.module();
   const std::vector<u32>& variables = kernel_.program().graph.symbols;
-  textures_.reserve(std::ranges::count_if(
-      variables, [&](u32 variable) { return module.texture_of(variable) != nullptr; }));
   for (const u32 variable : variables) {
     const isa::Texture* texture = module.texture_of(variable);
-    symbols_.push_back(texture != nullptr ? reinterpret_cast<u64>(&textures_.emplace_back(*texture))
+    symbols_.push_back(texture != nullptr ? textures_.emplace_back(*texture).value()
                                           : module.address_of(variable));
   }
 }

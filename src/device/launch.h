@@ -66,7 +66,7 @@ class Launch {
   Engines::Variant* variant_ = nullptr;
   isa::LaunchState state_;
   std::vector<ParameterLine> parameters_;
-  std::vector<isa::Texture> textures_;
+  std::vector<isa::TextureHandle> textures_;
   std::vector<u64> symbols_;
   u64 blocks_;
   bool polls_ = false;

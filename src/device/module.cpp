@@ -16,7 +16,8 @@ namespace {
 
 bool is_stored(const ptx::Variable& variable) {
   return (variable.space == ptx::Space::Global || variable.space == ptx::Space::Const) &&
-         variable.linkage != ptx::Linkage::Extern && variable.type != ptx::Type::Texref;
+         variable.linkage != ptx::Linkage::Extern &&
+         kind_of(variable.type) != ptx::TypeKind::Opaque;
 }
 
 }  // namespace
@@ -60,7 +61,7 @@ void Module::allocate_variables() {
   for (u32 index = 0; index < code_.variables.size(); ++index) {
     const ptx::Variable& variable = code_.variables[index];
     if (variable.function == ptx::kNoIndex) variables_by_name_[variable.name] = index;
-    if (variable.type == ptx::Type::Texref) textures_[index] = {};
+    if (kind_of(variable.type) == ptx::TypeKind::Opaque) textures_[index] = {variable.type};
     if (!is_stored(variable)) continue;
     if (variable.space == ptx::Space::Global) {
       const u64 slack = variable.alignment > Memory::kAlignment ? variable.alignment : 0;

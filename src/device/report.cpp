@@ -96,6 +96,15 @@ Error fault_of(isa::Trouble trouble, const Culprit& culprit) {
                       "a pointer that is not from malloc, or is already free,", "freed");
     case FailedAssertion:
       return fault_of(Failure::Assertion, culprit, "failed assertion", "made");
+    case BadTexture:
+      return fault_of(Failure::IllegalAddress, culprit, "a handle of no living texture", "used");
+    case BadSurface:
+      return fault_of(Failure::IllegalAddress, culprit, "a handle of no living surface", "used");
+    case OutsideSurface:
+      return fault_of(Failure::IllegalAddress, culprit, "an access outside a surface", "made");
+    case MisalignedSurface:
+      return fault_of(Failure::IllegalAddress, culprit,
+                      "a surface access whose x, in bytes, is no multiple of its size,", "made");
     case Trap:
       break;
   }

@@ -6,6 +6,7 @@
 #include "flow/expand.h"
 #include "flow/rewrite.h"
 #include "flow/scope.h"
+#include "flow/textures.h"
 
 namespace softwarp::flow {
 namespace {
@@ -82,6 +83,7 @@ class Lowering {
     if (source.op == Op::Call) return inline_call(source, body.scope);
     if (source.op == Op::Brx) return lower_indexed_branch(source, body);
     if (is_copy(source.op)) return emit_copy(builder_, body.scope, source);
+    if (uses_texture(source.op)) return emit_texture_access(builder_, body.scope, source);
 
     Instruction instruction{source.op, {}, {}, source.types, source.modifiers, source.space};
     for (const ptx::Operand& operand : source.operands) {

@@ -1,57 +1,66 @@
-// Texture fetches (manual 9.7.10.3).
-#include "isa/texture.h"
-
-#include <algorithm>
-
-#include "isa/access.h"
-#include "isa/minifloat.h"
+// Fetches from a texture's base level (manual 9.7.10.3 and 9.7.10.4).
+#include "isa/fetch.h"
+#include "isa/halves.h"
 
 namespace softwarp::isa {
 namespace {
 
-using Texel = std::array<u32, 4>;
+// Counter-clockwise, from the one with the first x and the second y.
+constexpr std::array<unsigned, 4> kGatheredCorners = {0b10, 0b11, 0b01, 0b00};
 
-u32 read_channel(const Texture& texture, u64 address) {
-  if (texture.channel_bytes == 4) return read_memory<u32>(address);
-  const unsigned bits = 8 * texture.channel_bytes;
-  const u32 raw = bits == 16 ? read_memory<u16>(address) : read_memory<u8>(address);
-  if (texture.channel_kind == ChannelKind::Float) return to_cell(decode_half(raw));
-  const bool has_sign = texture.channel_kind == ChannelKind::Signed;
-  const auto value = static_cast<i32>(has_sign ? sign_extend(raw, bits) : raw);
-  if (!texture.normalises) return value;
-  const auto largest = static_cast<f32>(low_bits(has_sign ? bits - 1 : bits));
-  return to_cell(std::max(static_cast<f32>(value) / largest, -1.0F));
-}
-
-// Channels that the texture lacks are zero.
-Texel fetch(const Texture& texture, i32 index, u64& address) {
-  Texel texel{};
-  const u64 size = texture.channel_bytes * texture.channels;
-  if (index < 0 || (index + u64{1}) * size > texture.bytes) return texel;
-  address = texture.address + index * size;
-  std::atomic_signal_fence(std::memory_order_seq_cst);
-  for (unsigned channel = 0; channel < texture.channels; ++channel) {
-    texel[channel] = read_channel(texture, address + channel * texture.channel_bytes);
-  }
-  return texel;
+void gather(const Step& step, const Texture& texture, Mask lanes, Channels& results) {
+  if (texture.image.is_linear) return;  // gives zeros
+  const unsigned channel = step.has(Mod::Right)     ? 0
+                           : step.has(Mod::Green)   ? 1
+                           : step.has(Mod::MatrixB) ? 2
+                                                    : 3;
+  Sampling sampling(step, texture);
+  sampling.locate(0, true);
+  for_each_lane(plan_of(step).channels, [&](unsigned result) {
+    Lanes<u32> values;
+    sampling.aim_at(kGatheredCorners[result], lanes);
+    sampling.read(channel, values);
+    Sampling::select(lanes, [&](unsigned lane) { return values[lane]; }, results[result]);
+  });
 }
 
 }  // namespace
 
-HANDLER(Tex) {
-  return warpwise_scalar([](const Step& step) {
-    Access& access = begin_access(step);
-    std::copy_n(step.source<u64>(0), kWarpSize, access.addresses.begin());
-    std::atomic_signal_fence(std::memory_order_seq_cst);
-    for_each_lane(step.active, [&](unsigned lane) {
-      const Texel texel = fetch(read_memory<Texture>(access.addresses[lane]),
-                                from_cell<i32>(step.source<i32>(1)[lane]), access.addresses[lane]);
-      for (unsigned channel = 0; channel < 4; ++channel) {
-        step.result<u32>(channel)[lane] = texel[channel];
-      }
-    });
-    if (step.wants_result(4)) step.write(4, [](unsigned) { return true; });
+u32 plan_fetch(const flow::Instruction& instruction) {
+  FetchPlan plan{geometry_of(instruction.modifiers)};
+  const unsigned per_result = instruction.type() == Type::F16x2 ? 2 : 1;
+  for (unsigned channel = 0; channel < 4; ++channel) {
+    if (instruction.results[channel / per_result].is_present()) plan.channels |= 1 << channel;
+  }
+  return std::bit_cast<u32>(plan);
+}
+
+void narrow_channels(Type type, unsigned wanted, Channels& channels) {
+  for_each_lane(wanted, [&](unsigned channel) {
+    for (unsigned lane = 0; lane < kWarpSize; ++lane) {
+      const u32 half = narrow(from_cell<f32>(channels[channel][lane]), kHalf);
+      u32& result = channels[type == Type::F16 ? channel : channel / 2][lane];
+      result = type == Type::F16 || channel % 2 == 0 ? half : result | half << 16;
+    }
   });
+}
+
+HANDLER(Tex) {
+  const auto body = [](const Step& step) {
+    run_fetch(step, [&](const Texture& texture, Mask lanes, Channels& results) {
+      Sampling(step, texture).sample(0, lanes, nullptr, results);
+    });
+  };
+  return warpwise(body).with_setting(plan_fetch(instruction));
+}
+
+HANDLER(Tld4) {
+  const auto body = [](const Step& step) {
+    run_fetch(step, [&](const Texture& texture, Mask lanes, Channels& results) {
+      gather(step, texture, lanes, results);
+    });
+  };
+  return warpwise_scalar(body).with_setting(plan_fetch(instruction));
 }
 
 }  // namespace softwarp::isa

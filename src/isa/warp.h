@@ -49,6 +49,10 @@ enum class Trouble : u8 {
   PureVirtualCall,
   BadFree,
   FailedAssertion,
+  BadTexture,
+  BadSurface,
+  OutsideSurface,
+  MisalignedSurface,
 };
 
 // This much shared memory is always there, whatever a launch asks for.

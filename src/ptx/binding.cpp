@@ -1,8 +1,10 @@
 #include "ptx/binding.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "ptx/constant.h"
+#include "ptx/textures.h"
 
 namespace softwarp::ptx {
 namespace {
@@ -84,7 +86,11 @@ class Binder {
     for (const OperandForm& wanted : form.operands) {
       const bool at_pair = next != written.end() && next->paired;
       if (at_pair && !wanted.is_paired) break;
-      if (wanted.is_paired ? !at_pair : wanted.is_optional && optional_left == 0) {
+      // A scalar in the place of a texture's offsets is the depth that would follow them.
+      const bool is_skipped =
+          optional_left == 0 ||
+          (wanted.shape == Shape::Axes && optional_left == 1 && next->kind != Kind::Vector);
+      if (wanted.is_paired ? !at_pair : wanted.is_optional && is_skipped) {
         instruction_.operands.push_back({.type = type_for(wanted),
                                          .is_destination = wanted.is_destination,
                                          .paired = wanted.is_paired});
@@ -178,7 +184,11 @@ class Binder {
       case Shape::Address:
         return bind_address(wanted.is_shared ? Space::Shared : opcode_.space, operand);
       case Shape::Texture:
-        return bind_texture(type, operand);
+        return bind_texture(wanted, type, operand);
+      case Shape::Handle:
+        return bind_lone_handle(wanted, operand);
+      case Shape::Axes:
+        return bind_axes(type, false, operand);
       default:  // labels are checked as they are parsed
         return;
     }
@@ -352,16 +362,47 @@ class Binder {
     }
   }
 
-  void bind_texture(Type coordinate, Operand& operand) {
+  void bind_texture(const OperandForm& wanted, Type coordinate, Operand& operand) {
     std::vector<Operand>& parts = operand.elements;
-    if (operand.kind != Kind::Tuple || parts.size() > 3 || operand.value != 0) {
-      context_.fail(operand.location, "expected '[texture, coordinates]'");
+    if (operand.kind != Kind::Tuple || parts.size() > (wanted.is_surface ? 2 : 3) ||
+        operand.value != 0) {
+      context_.fail(operand.location, "expected '[{}, coordinates]'",
+                    wanted.is_surface ? "surface" : "texture");
     }
-    bind_handle(Type::Texref, parts[0]);
-    if (parts.size() == 3) bind_handle(Type::Samplerref, parts[1]);
-    Operand& coordinates = parts.back();
-    add_braces(coordinates);
-    bind_vector({}, coordinate, std::min<size_t>(coordinates.elements.size(), 4), coordinates);
+    bind_handle(wanted.is_surface ? Type::Surfref : Type::Texref, parts[0]);
+    if (parts.size() == 3) bind_sampler(parts[1]);
+    add_braces(parts.back());
+    bind_axes(coordinate, geometry_of(opcode_.modifiers).is_layered, parts.back());
+  }
+
+  void bind_lone_handle(const OperandForm& wanted, Operand& operand) {
+    if (operand.kind != Kind::Address || operand.value != 0) {
+      context_.fail(operand.location, "expected '[{}]'", wanted.is_surface ? "surface" : "texture");
+    }
+    Operand& handle = operand.elements[0];
+    if (wanted.is_surface) return bind_handle(Type::Surfref, handle);
+    const bool is_sampler = handle.kind == Kind::Variable &&
+                            context_.module.variables[handle.index].type == Type::Samplerref;
+    is_sampler ? bind_sampler(handle) : bind_handle(Type::Texref, handle);
+  }
+
+  void bind_sampler(Operand& handle) {
+    bind_handle(Type::Samplerref, handle);
+    instruction_.unsupported = fmt::format("instruction '{}' with a separate sampler", spelling());
+  }
+
+  // Elements after the last axis are padding.
+  void bind_axes(Type type, bool has_layer, Operand& operand) {
+    const size_t least = geometry_of(opcode_.modifiers).axes + has_layer;
+    const size_t length = operand.kind == Kind::Vector ? operand.elements.size() : 0;
+    if (length < least || length > 4) {
+      context_.fail(operand.location, "expected a vector of {} element{}", std::bit_ceil(least),
+                    least == 1 ? "" : "s");
+    }
+    operand.type = type;
+    for (size_t i = 0; i < length; ++i) {
+      bind_scalar({}, has_layer && i == 0 ? Type::U32 : type, operand.elements[i], true);
+    }
   }
 
   void bind_handle(Type opaque, Operand& handle) const {

@@ -106,9 +106,14 @@ OperandForm read_operand(std::string_view text) {
   if (text == "label") return {.shape = Shape::Label};
   if (text == "labels") return {.shape = Shape::Labels};
   if (text == "call") return {.shape = Shape::Call};
-  if (remove_prefix(text, "[tex ") && remove_suffix(text, "]")) operand.shape = Shape::Texture;
+  operand.is_surface = text.starts_with("[surf");
+  if (remove_prefix(text, operand.is_surface ? "[surf" : "[tex") && remove_suffix(text, "]")) {
+    operand.shape = remove_prefix(text, " ") ? Shape::Texture : Shape::Handle;
+    if (operand.shape == Shape::Handle) return operand;
+  }
   if (remove_prefix(text, "{") && remove_suffix(text, "}")) {
     operand.shape = remove_suffix(text, "*4")  ? Shape::Four
+                    : remove_suffix(text, "*") ? Shape::Axes
                     : remove_suffix(text, "/") ? Shape::Parts
                                                : Shape::Data;
   }

@@ -20,7 +20,9 @@ struct OperandForm {
     Parts,     // {T/}
     Fragment,  // {A}
     Address,   // [a]
-    Texture,   // [tex U]
+    Texture,   // [tex U], [surf U]
+    Handle,    // [tex], [surf]
+    Axes,      // {T*}
     Label,
     Labels,
     Call,
@@ -32,6 +34,7 @@ struct OperandForm {
   Type fixed_type = Type::None;
   Matrix matrix = Matrix::A;  // of a Fragment
   bool is_shared = false;     // of an Address
+  bool is_surface = false;    // of a Texture or Handle
   bool is_destination = false;
   bool is_constant = false;
   bool is_optional = false;

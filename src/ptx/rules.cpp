@@ -1,6 +1,7 @@
 #include "ptx/rules.h"
 
 #include "ptx/fragments.h"
+#include "ptx/textures.h"
 #include "ptx/video.h"
 
 namespace softwarp::ptx {
@@ -50,6 +51,10 @@ class Rules {
         return check_barrier();
       case Op::CopyAsync:
         return check_copy_size();
+      case Op::Tex:
+      case Op::TexLevel:
+      case Op::Tld4:
+        return check_fetch();
       case Op::MmaSparse:
         return check_sparsity_selector();
       default:
@@ -118,6 +123,16 @@ class Rules {
     const u64 size = instruction_.operands[2].value;
     require(size == 16 || !has({Mod::Cg}), "copies 16 bytes");
     require(size == 4 || size == 8 || size == 16, "copies 4, 8 or 16 bytes");
+  }
+
+  // Manual section 9.7.10.3.
+  void check_fetch() const {
+    const bool compares = instruction_.operands.back().kind != Kind::Absent;
+    const bool has_offsets = instruction_.operands.end()[-2].kind != Kind::Absent;
+    const bool is_cube = geometry_of(instruction_.modifiers).is_cube;
+    require(types_[1] == Type::F32 || !(is_cube || compares), "needs '.f32' coordinates");
+    require(!has_offsets || !is_cube, "takes no offsets");
+    require(!compares || !has({Mod::Dim3}), "takes no depth to compare");
   }
 
   // Manual section 9.7.14.6.1.

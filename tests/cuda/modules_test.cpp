@@ -248,11 +248,9 @@ TEST_F(Textures, AQueuedLaunchKeepsItsBinding) {
 
 TEST_F(Textures, RefuseWhatTheyCannotDo) {
   const std::string said = standard_error_of([&] {
-    EXPECT_EQ(cuTexRefSetFlags(texture, CU_TRSF_SRGB), CUDA_ERROR_NOT_SUPPORTED);
-    EXPECT_EQ(cuTexRefSetFormat(texture, CU_AD_FORMAT_HALF, 1), CUDA_ERROR_NOT_SUPPORTED);
+    EXPECT_EQ(cuTexRefSetFormat(texture, CU_AD_FORMAT_BC1_UNORM, 4), CUDA_ERROR_NOT_SUPPORTED);
   });
-  EXPECT_THAT(said, HasSubstr("CU_TRSF_SRGB is not supported"));
-  EXPECT_THAT(said, HasSubstr("CU_AD_FORMAT_HALF is not supported"));
+  EXPECT_THAT(said, HasSubstr("block-compressed array format 0x91 is not supported"));
 
   CUdeviceptr bound = 0;
   EXPECT_EQ(cuTexRefGetAddress(&bound, texture), CUDA_ERROR_INVALID_VALUE);

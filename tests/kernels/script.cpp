@@ -9,6 +9,7 @@
 
 #include "kernels/formula.h"
 #include "kernels/literal.h"
+#include "kernels/texture_directive.h"
 #include "ptx/parse.h"
 #include "support/launching.h"
 
@@ -145,14 +146,9 @@ class Script {
     isa::Texture* texture = module().find_texture(scanner.word());
     if (texture == nullptr) scanner.fail("the name of a texture before this");
     const Array& array = array_named(scanner.word());
-    *texture = {.address = array.buffer->address(),
-                .bytes = array.count * array.element_bytes(),
-                .channel_kind = ptx::is_float(array.type)    ? isa::ChannelKind::Float
-                                : ptx::is_signed(array.type) ? isa::ChannelKind::Signed
-                                                             : isa::ChannelKind::Unsigned,
-                .channel_bytes = static_cast<u8>(array.element_bytes()),
-                .channels = static_cast<u8>(array.row),
-                .normalises = scanner.accept("normalised")};
+    *texture =
+        scan_texture(scanner, texture->type,
+                     {array.buffer->address(), array.type, array.row, array.count / array.row});
   }
 
   void launch(Scanner& scanner) {

@@ -55,9 +55,12 @@ std::string example_operand(Op op, const OperandForm& operand, const std::vector
     case Shape::Parts:
       return vector_of(2, bits / 2);
     case Shape::Address:
+    case Shape::Handle:
       return "[r64]";
     case Shape::Texture:
-      return "[r64, " + vector_of(1, bits) + "]";
+      return "[r64, " + vector_of(modifiers.has(Mod::Dim1) ? 1 : 4, bits) + "]";
+    case Shape::Axes:
+      return vector_of(1, bits);
     case Shape::Label:
       return "start";
     case Shape::Labels:

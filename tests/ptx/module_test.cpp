@@ -187,7 +187,8 @@ TEST(Operands, SpecialRegistersCanBeAVector) {
 TEST(Operands, TextureCoordinatesAreAlwaysAVector) {
   for (const std::string operands : {"[d, r]", "[d, {r}]", "d, {r, r, r, r}"}) {
     const Instruction tex = instruction_of("tex.1d.v4.f32.s32 V, " + operands + ";");
-    ASSERT_THAT(kinds_of(tex.operands), ElementsAre(Kind::Vector, Kind::Absent, Kind::Tuple));
+    ASSERT_THAT(kinds_of(tex.operands),
+                ElementsAre(Kind::Vector, Kind::Absent, Kind::Tuple, Kind::Absent, Kind::Absent));
     EXPECT_THAT(kinds_of(tex.operands[2].elements), ElementsAre(Kind::Register, Kind::Vector));
   }
 }

@@ -1,4 +1,5 @@
-// Copies of linear memory.
+// Copies of linear memory, and of boxes in that or in arrays.
+#include "cuda/arrays.h"
 #include "cuda/attributes.h"
 #include "cuda/call.h"
 #include "cuda/transfers.h"
@@ -28,11 +29,11 @@ struct Side {
   CUmemorytype type;
   const void* host;
   CUdeviceptr device;
+  CUarray array;
   size_t x, y, pitch;
   size_t z = 0, height = 0;
 
   Region base() const {
-    if (type == CU_MEMORYTYPE_ARRAY) unsupported("copying to or from a CUDA array");
     if (type == CU_MEMORYTYPE_HOST) return on_host(host);
     require(type == CU_MEMORYTYPE_DEVICE || type == CU_MEMORYTYPE_UNIFIED);
     return type == CU_MEMORYTYPE_DEVICE ? on_device(device) : anywhere(device);
@@ -40,6 +41,7 @@ struct Side {
 
   // A pitch or height that nothing is multiplied by need not be given.
   Region region(const Extent& extent) const {
+    if (type == CU_MEMORYTYPE_ARRAY) return find<Array>(array)->box_at(x, y, z, extent);
     const bool has_slices = extent.depth > 1 || z != 0;
     if (has_slices) require(height >= checked_offset(1, y, extent.height));
     if (has_slices || extent.height > 1 || y != 0) {
@@ -64,10 +66,11 @@ void copy_box(const Stream& stream, Timing timing, const Side& destination, cons
 CUresult copy_2d(const CUDA_MEMCPY2D* description, Timing timing, CUstream stream = nullptr) {
   return call([&](Driver&) {
     const CUDA_MEMCPY2D& c = required(description);
-    copy_box(*find_stream(stream), timing,
-             {c.dstMemoryType, c.dstHost, c.dstDevice, c.dstXInBytes, c.dstY, c.dstPitch},
-             {c.srcMemoryType, c.srcHost, c.srcDevice, c.srcXInBytes, c.srcY, c.srcPitch},
-             {c.WidthInBytes, c.Height});
+    copy_box(
+        *find_stream(stream), timing,
+        {c.dstMemoryType, c.dstHost, c.dstDevice, c.dstArray, c.dstXInBytes, c.dstY, c.dstPitch},
+        {c.srcMemoryType, c.srcHost, c.srcDevice, c.srcArray, c.srcXInBytes, c.srcY, c.srcPitch},
+        {c.WidthInBytes, c.Height});
   });
 }
 
@@ -76,10 +79,10 @@ CUresult copy_3d(const CUDA_MEMCPY3D* description, Timing timing, CUstream strea
     const CUDA_MEMCPY3D& c = required(description);
     require(c.srcLOD == 0 && c.dstLOD == 0);
     copy_box(*find_stream(stream), timing,
-             {c.dstMemoryType, c.dstHost, c.dstDevice, c.dstXInBytes, c.dstY, c.dstPitch, c.dstZ,
-              c.dstHeight},
-             {c.srcMemoryType, c.srcHost, c.srcDevice, c.srcXInBytes, c.srcY, c.srcPitch, c.srcZ,
-              c.srcHeight},
+             {c.dstMemoryType, c.dstHost, c.dstDevice, c.dstArray, c.dstXInBytes, c.dstY,
+              c.dstPitch, c.dstZ, c.dstHeight},
+             {c.srcMemoryType, c.srcHost, c.srcDevice, c.srcArray, c.srcXInBytes, c.srcY,
+              c.srcPitch, c.srcZ, c.srcHeight},
              {c.WidthInBytes, c.Height, c.Depth});
   });
 }

@@ -5,6 +5,7 @@
 #include "cuda/jit_options.h"
 #include "cuda/loading.h"
 #include "cuda/module.h"
+#include "cuda/references.h"
 
 using namespace softwarp;
 using namespace softwarp::cuda;
@@ -25,6 +26,14 @@ typename Part::Handle handle_of(Module& module, CUmodule module_handle, Target* 
     handle = Driver::get().resources.add(std::make_shared<Part>(module, module_handle, *target));
   }
   return static_cast<typename Part::Handle>(handle);
+}
+
+template <class Reference>
+typename Reference::Handle reference_in(CUmodule handle, const char* name, ptx::Type type) {
+  const auto module = find<Module>(handle);
+  isa::Texture* variable = module->loaded->find_texture(name);
+  require(variable != nullptr && variable->type == type, CUDA_ERROR_NOT_FOUND);
+  return handle_of<Reference>(*module, handle, variable);
 }
 
 }  // namespace
@@ -111,7 +120,13 @@ CUresult cuModuleGetGlobal_v2(CUdeviceptr* address, size_t* bytes, CUmodule hand
 CUresult cuModuleGetTexRef(CUtexref* texture, CUmodule handle, const char* name) {
   return call([&](Driver&) {
     require(texture != nullptr && name != nullptr);
-    const auto module = find<Module>(handle);
-    *texture = handle_of<TextureReference>(*module, handle, module->loaded->find_texture(name));
+    *texture = reference_in<TextureReference>(handle, name, ptx::Type::Texref);
+  });
+}
+
+CUresult cuModuleGetSurfRef(CUsurfref* surface, CUmodule handle, const char* name) {
+  return call([&](Driver&) {
+    require(surface != nullptr && name != nullptr);
+    *surface = reference_in<SurfaceReference>(handle, name, ptx::Type::Surfref);
   });
 }

@@ -3,6 +3,7 @@
 
 #include "cuda/call.h"
 #include "cuda/launch.h"
+#include "cuda/references.h"
 #include "device/limits.h"
 
 using namespace softwarp;

@@ -1,5 +1,6 @@
-// Copies and fills of linear memory and of variables.
+// Copies and fills of linear memory and of variables, and copies of boxes.
 #include "cuda/attributes.h"
+#include "cuda/runtime/arrays.h"
 #include "cuda/runtime/call.h"
 #include "cuda/runtime/registry.h"
 #include "cuda/transfers.h"
@@ -79,11 +80,15 @@ Region box_in(const cudaPitchedPtr& memory, const cudaPos& corner, const Extent&
 cudaError_t copy_3d(const cudaMemcpy3DParms* description, Order order = {}) {
   return with_context([&] {
     const cudaMemcpy3DParms& c = required(description);
-    if (c.srcArray != nullptr || c.dstArray != nullptr) {
-      unsupported("copying to or from a CUDA array");
-    }
-    const Extent extent{c.extent.width, c.extent.height, c.extent.depth};
-    copy_regions(box_in(c.dstPtr, c.dstPos, extent), box_in(c.srcPtr, c.srcPos, extent), extent,
+    const u64 element = element_bytes(to_driver(c.dstArray), to_driver(c.srcArray));
+    const Extent extent{checked_offset(c.extent.width, element), c.extent.height, c.extent.depth};
+    const auto side = [&](cudaArray_t array, const cudaPitchedPtr& memory, const cudaPos& corner) {
+      if (array == nullptr) return box_in(memory, corner, extent);
+      require(memory.ptr == nullptr);
+      return find_array(array)->box_at(checked_offset(corner.x, element), corner.y, corner.z,
+                                       extent);
+    };
+    copy_regions(side(c.dstArray, c.dstPtr, c.dstPos), side(c.srcArray, c.srcPtr, c.srcPos), extent,
                  c.kind, order);
   });
 }
