@@ -2,6 +2,7 @@
 //
 // Every ordering that PTX can ask of a load or a store, x86 gives to all of them.
 #include "isa/access.h"
+#include "isa/indivisible.h"
 
 namespace softwarp::isa {
 namespace {
@@ -65,10 +66,55 @@ Handlers for_count(size_t count) {
   return count == 4 ? warpwise(Transfer<T, 4>{}) : warpwise_scalar(Transfer<T, 8>{});
 }
 
+// One move each way, which x86 makes atomic if it is aligned.
+void move_whole(void* to, const void* from, size_t bytes) {
+  const auto move = [&]<class T>(T value) {
+    std::memcpy(&value, from, sizeof value);
+    if constexpr (sizeof value == 16) {
+      asm volatile("" : "+x"(value));
+    } else {
+      asm volatile("" : "+r"(value));
+    }
+    std::memcpy(to, &value, sizeof value);
+  };
+  if (bytes == 16) return move(__m128i{});
+  if (bytes == 8) return move(u64{});
+  return bytes == 4 ? move(u32{}) : move(u16{});
+}
+
+template <class T>
+struct WholeLoad {
+  void operator()(const Step& step) const {
+    const size_t count = step.instruction().results.size();
+    const u64* addresses = host_addresses(step);
+    for_each_lane(step.active, [&](unsigned lane) {
+      std::array<T, 16 / sizeof(T)> values{};
+      move_whole(values.data(), reinterpret_cast<const void*>(addresses[lane]), count * sizeof(T));
+      for (unsigned i = 0; i < count; ++i) step.result<T>(i)[lane] = to_cell(values[i]);
+    });
+  }
+};
+
+template <class T>
+struct WholeStore {
+  void operator()(const Step& step) const {
+    const size_t count = step.instruction().sources.size() - 1;
+    const u64* addresses = host_addresses(step);
+    for_each_lane(step.active, [&](unsigned lane) {
+      std::array<T, 16 / sizeof(T)> values{};
+      for (unsigned i = 0; i < count; ++i) values[i] = from_cell<T>(step.source<T>(1 + i)[lane]);
+      move_whole(reinterpret_cast<void*>(addresses[lane]), values.data(), count * sizeof(T));
+    });
+  }
+};
+
 }  // namespace
 
 HANDLER(Ld) {
-  const auto visit = [&]<class T>(T) { return for_count<Load, T>(instruction.results.size()); };
+  const auto visit = [&]<class T>(T) {
+    return is_indivisible(instruction) ? warpwise_scalar(WholeLoad<T>{})
+                                       : for_count<Load, T>(instruction.results.size());
+  };
   const Type type = instruction.type();
   return is_signed(type) ? for_size<i8, i16, u32, u64>(type, visit)
                          : for_size<u8, u16, u32, u64>(type, visit);
@@ -76,7 +122,8 @@ HANDLER(Ld) {
 
 HANDLER(St) {
   return for_size<u8, u16, u32, u64>(instruction.type(), [&]<class T>(T) {
-    return for_count<Store, T>(instruction.sources.size() - 1);
+    return is_indivisible(instruction) ? warpwise_scalar(WholeStore<T>{})
+                                       : for_count<Store, T>(instruction.sources.size() - 1);
   });
 }
 
@@ -111,7 +158,8 @@ HANDLER(Isspacep) {
 
 // Only a later load can overtake a store, and a block's warps all run on one host thread.
 HANDLER(Fence) {
-  if (instruction.modifiers.has_any({Mod::Cta, Mod::AcqRel, Mod::Acquire, Mod::Release})) {
+  if (instruction.modifiers.has_any(
+          {Mod::Cta, Mod::Cluster, Mod::AcqRel, Mod::Acquire, Mod::Release})) {
     return warpwise_scalar([](const Step&) {});
   }
   return warpwise_scalar([](const Step&) { _mm_mfence(); });

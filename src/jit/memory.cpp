@@ -3,6 +3,7 @@
 #include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/MDBuilder.h>
 
+#include "isa/indivisible.h"
 #include "jit/emitter.h"
 
 namespace softwarp::jit {
@@ -26,7 +27,7 @@ class Transfer {
         is_safe_(cannot_fault()) {}
 
   bool lower() {
-    if (instruction_.space == Space::Local) return false;
+    if (instruction_.space == Space::Local || isa::is_indivisible(instruction_)) return false;
     const bool is_one_place =
         shape_.stride == 0 && (is_load_ ? !shape_.is_varying() : shape_.runs == 1);
     const Shape hoped = emitter_.plan().hoped_shapes().of(instruction_.sources[0]);
