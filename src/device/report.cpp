@@ -38,14 +38,18 @@ u64 access_bytes(const flow::Instruction& instruction) {
   return has_size(instruction) ? count * ptx::bytes_of(instruction.type()) : 1;
 }
 
+bool is_writing(const isa::Access& access) {
+  return access.instruction->op == ptx::Op::CopyBytes ? access.is_copying_out
+                                                      : access.instruction->is(ptx::kStores);
+}
+
 // Vector code touches lanes in any order, so the lowest that cannot be served is looked for.
 unsigned faulting_lane(const isa::Access& access) {
   const flow::Instruction& instruction = *access.instruction;
   for (unsigned lane = 0; lane < kWarpSize; ++lane) {
     if (!has_lane(access.lanes, lane)) continue;
     for (const u64 offset : {u64{0}, access_bytes(instruction) - 1}) {
-      if (!is_accessible(access.addresses[lane] + offset, instruction.is(ptx::kStores)))
-        return lane;
+      if (!is_accessible(access.addresses[lane] + offset, is_writing(access))) return lane;
     }
   }
   return first_lane(access.lanes);
@@ -123,7 +127,7 @@ Error access_fault(const ptx::Module& module, const ptx::Function& kernel, const
       flow::is_window(space)
           ? fmt::format("illegal {} address {:#x}", spelling(space), static_cast<u32>(address))
           : fmt::format("illegal address {:#x}", address);
-  const char* verb = !instruction.is(ptx::kStores) ? "read"
+  const char* verb = !is_writing(access)           ? "read"
                      : instruction.is(ptx::kLoads) ? "atomic update"
                                                    : "write";
   const std::string deed =

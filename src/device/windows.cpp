@@ -16,7 +16,7 @@ constexpr u64 kLocalStart = kSharedStart + kGuardBytes;
 constexpr u64 kReservedBytes =
     kLocalStart + u64{kMaxLocalPerThread} * kMaxThreadsPerBlock + kGuardBytes;
 
-static_assert(kMaxSharedPerBlock <= isa::kSharedWindowBytes);
+static_assert(kMaxSharedPerBlock + isa::kReservedSharedBytes <= isa::kSharedWindowBytes);
 
 Error no_room() { return {Failure::OutOfMemory, "no room for a block's shared and local memory"}; }
 

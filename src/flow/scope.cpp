@@ -95,6 +95,8 @@ Operand Scope::read_register(const ptx::Operand& operand) {
 
 Operand Scope::read_special(const ptx::Operand& operand) {
   const Type type = ptx::kSpecials[operand.index].type;
+  // The one predicate is %is_explicit_cluster.
+  if (type == Type::Pred) return Operand::constant(operand.negated, type);
   const Operand value = builder_.add_register(type);
   builder_.emit(Op::ReadSpecial, type, {value}, {}).index = operand.index;
   return builder_.convert(value, unsigned_as(operand.type)).as(operand.type);
@@ -151,19 +153,27 @@ void Scope::write(const ptx::Operand& operand, std::vector<Operand>& results) {
     results.insert(results.end(), parts.begin(), parts.end());
     return;
   }
-  if (parts.size() == 2) widenings_.emplace_back(parts[1], Operand::constant(0, Type::U32));
+  const bool has_sign = is_signed(operand.type);
   if (storage_of(parts[0].type) == storage_of(operand.type)) {
     results.push_back(parts[0].as(operand.type));
-    return;
+  } else {
+    results.push_back(builder_.add_register(operand.type));
+    widenings_.emplace_back(parts[0], results.back().as(has_sign ? Type::S32 : Type::U32));
   }
-  results.push_back(builder_.add_register(operand.type));
-  widenings_.emplace_back(parts[0],
-                          results.back().as(is_signed(operand.type) ? Type::S32 : Type::U32));
+  if (parts.size() == 2) {
+    widenings_.emplace_back(parts[1],
+                            has_sign ? parts[0].as(Type::S64) : Operand::constant(0, Type::U32));
+  }
 }
 
 void Scope::finish_writes() {
   for (const auto& [wide, narrow] : widenings_) {
-    builder_.emit(Op::CvtInt, Type::U64, {wide.as(Type::U64)}, {narrow}).types[1] = narrow.type;
+    if (narrow.type == Type::S64) {  // the high half of a 128-bit register
+      builder_.emit(Op::Shr, Type::S64, {wide.as(Type::S64)},
+                    {narrow, Operand::constant(63, Type::U32)});
+    } else {
+      builder_.emit(Op::CvtInt, Type::U64, {wide.as(Type::U64)}, {narrow}).types[1] = narrow.type;
+    }
   }
   widenings_.clear();
 }

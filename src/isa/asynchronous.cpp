@@ -38,10 +38,12 @@ void copy_bytes(Access& access, unsigned lane, u64 to, u64 from, u32 size) {
   for (u64 done = 0; done < size; done += piece.size()) {
     const size_t length = std::min<u64>(piece.size(), size - done);
     access.addresses[lane] = from + done;
+    access.is_copying_out = false;
     std::atomic_signal_fence(std::memory_order_seq_cst);
     std::memcpy(piece.data(), reinterpret_cast<const void*>(from + done), length);
     std::atomic_signal_fence(std::memory_order_seq_cst);
     access.addresses[lane] = to + done;
+    access.is_copying_out = true;
     std::atomic_signal_fence(std::memory_order_seq_cst);
     std::memcpy(reinterpret_cast<void*>(to + done), piece.data(), length);
     std::atomic_signal_fence(std::memory_order_seq_cst);

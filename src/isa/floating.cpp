@@ -76,10 +76,12 @@ HANDLER(Sqrt) {
   });
 }
 
+// In double precision a NaN passes through, with its sign.
 HANDLER(FAbs) {
-  return for_float(instruction.type(), [&]<class T>(T) {
-    return floatwise(instruction, [](T a) { return std::fabs(a); });
-  });
+  if (instruction.type() == Type::F32) {
+    return floatwise(instruction, [](f32 a) { return std::fabs(a); });
+  }
+  return lanewise([](f64 a) { return std::isnan(a) ? a : std::fabs(a); });
 }
 
 HANDLER(FNeg) {

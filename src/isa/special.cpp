@@ -9,10 +9,43 @@ namespace {
 using ptx::Special;
 
 constexpr u32 kWarpsPerMultiprocessor = 64;
+constexpr u32 kSharedAllocationUnit = 128;
+constexpr u32 kReservedStart = kSharedWindowBytes - kReservedSharedBytes;
 
 template <class Clock>
 u64 nanoseconds() {
   return std::chrono::nanoseconds(Clock::now().time_since_epoch()).count();
+}
+
+u64 shared_memory_value(const LaunchState& launch, Special special) {
+  const u64 total =
+      round_up(launch.static_shared_bytes + launch.dynamic_shared_bytes, kSharedAllocationUnit);
+  switch (special) {
+    case Special::TotalSmemSize:
+      return total;
+    case Special::DynamicSmemSize:
+      return launch.dynamic_shared_bytes;
+    case Special::AggrSmemSize:
+      return total + kReservedSharedBytes;
+    case Special::ReservedSmemEnd:
+      return kSharedWindowBytes;
+    case Special::ReservedSmemCap:
+      return kReservedSharedBytes;
+    case Special::ReservedSmem1:
+      return kReservedStart + kReservedSharedBytes / 2;
+    default:
+      return kReservedStart;
+  }
+}
+
+// Each block is a cluster of its own.
+u64 cluster_value(const BlockState& block, Special special) {
+  const auto axis = [&](Special x) { return static_cast<u8>(special) - static_cast<u8>(x); };
+  if (special <= Special::ClusterIdZ) return block.index[axis(Special::ClusterIdX)];
+  if (special <= Special::NClusterIdZ) return block.launch.grid[axis(Special::NClusterIdX)];
+  const bool is_size = (special >= Special::ClusterNctaidX && special <= Special::ClusterNctaidZ) ||
+                       special == Special::ClusterNctaRank;
+  return is_size ? 1 : 0;
 }
 
 // For the registers that are the same in all lanes. The clock runs at 1 GHz.
@@ -23,6 +56,12 @@ u64 uniform_value(const Warp& warp, Special special) {
     return launch.environment[axis(Special::Envreg0)];
   }
   if (special >= Special::Pm0 && special <= Special::WidePm7) return 0;  // nothing is counted
+  if (special >= Special::TotalSmemSize && special <= Special::ReservedSmem1) {
+    return shared_memory_value(launch, special);
+  }
+  if (special >= Special::ClusterIdX && special <= Special::IsExplicitCluster) {
+    return cluster_value(*warp.block, special);
+  }
   switch (special) {
     case Special::NtidX:
     case Special::NtidY:
@@ -56,10 +95,8 @@ u64 uniform_value(const Warp& warp, Special special) {
       return nanoseconds<std::chrono::system_clock>();
     case Special::GlobalTimerHi:
       return nanoseconds<std::chrono::system_clock>() >> 32;
-    case Special::TotalSmemSize:
-      return launch.static_shared_bytes + launch.dynamic_shared_bytes;
-    case Special::DynamicSmemSize:
-      return launch.dynamic_shared_bytes;
+    case Special::CurrentGraphExec:  // only graphs that a kernel can launch have one
+      return 0;
     default:
       __builtin_trap();
   }

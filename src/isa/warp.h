@@ -37,6 +37,8 @@ struct Access {
   // only the bases of its address register in `addresses`.
   u32 compiled_site = 0;
 
+  bool is_copying_out = false;  // a bulk copy is at its destination, not at its source
+
   alignas(64) std::array<u64, kWarpSize> addresses{};  // on the host
 };
 
@@ -57,6 +59,9 @@ enum class Trouble : u8 {
 
 // This much shared memory is always there, whatever a launch asks for.
 constexpr u32 kSharedWindowBytes = 164 * 1024;
+
+// Its end is NVIDIA's libraries' own, and cooperative groups keep their barriers there.
+constexpr u32 kReservedSharedBytes = 1024;
 
 // What the warps of a block share. The device completes it.
 struct BlockState {
@@ -145,7 +150,7 @@ inline bool is_in_window(const Warp& warp, ptx::Space space, unsigned lane, u64 
   const u64 offset = address - window_base(warp, space) - u64{lane} * window_stride(warp, space);
   switch (space) {
     case ptx::Space::Shared:
-      return offset < launch.static_shared_bytes + launch.dynamic_shared_bytes;
+      return offset < kSharedWindowBytes;
     case ptx::Space::Local:
       return offset < launch.local_stride;
     case ptx::Space::Param:

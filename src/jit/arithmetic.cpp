@@ -350,7 +350,7 @@ class Arithmetic {
       case Op::Rsqrt:
         return reciprocal(ir_.CreateUnaryIntrinsic(intrinsic::sqrt, flushed(0)));
       case Op::FAbs:
-        return ir_.CreateUnaryIntrinsic(intrinsic::fabs, source(0));
+        return magnitude(source(0));
       case Op::FNeg:
         return ir_.CreateFNeg(source(0));
       case Op::Copysign:
@@ -368,6 +368,11 @@ class Arithmetic {
       default:
         return nullptr;
     }
+  }
+
+  Value* magnitude(Value* value) {
+    Value* result = ir_.CreateUnaryIntrinsic(intrinsic::fabs, value);
+    return bits_ == 32 ? result : ir_.CreateSelect(ir_.CreateFCmpUNO(value, value), value, result);
   }
 
   Value* reciprocal(Value* value) { return ir_.CreateFDiv(float_like(value, 1), value); }

@@ -163,7 +163,8 @@ Operand BodyParser::parse_guard(OperandParser& parser) {
   lexer_.expect("@");
   Operand guard = parser.parse_value();
   // An unsupported special register is Absent.
-  if (guard.kind != Kind::Absent && (guard.kind != Kind::Register || guard.type != Type::Pred)) {
+  const bool is_register = guard.kind == Kind::Register || guard.kind == Kind::Special;
+  if (guard.kind != Kind::Absent && (!is_register || guard.type != Type::Pred)) {
     context_.fail(guard.location, "a guard must be a predicate register");
   }
   return guard;

@@ -9,9 +9,7 @@
 namespace softwarp::ptx {
 namespace {
 
-bool is_special(const std::string& name) {
-  return find_special(name) || find_special(name + ".x") || is_unsupported_special(name);
-}
+bool is_special(const std::string& name) { return find_special(name) || find_special(name + ".x"); }
 
 }  // namespace
 

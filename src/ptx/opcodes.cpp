@@ -72,10 +72,16 @@ Opcode OpcodeParser::decode(const Token& name) const {
       context_.fail(token.location, "unknown modifier {}", quote(token.text));
     }
   }
+  const bool has_other_words = types.size() + modifiers.size() < words_.size();
+  // Early `wmma` implies `.aligned` (manual 9.7.14.4.3).
+  if (opcode.name == "wmma" && context_.module.version < 63 &&
+      !opcode.modifiers.has(Mod::Aligned)) {
+    modifiers.push_back(Mod::Aligned);
+    opcode.modifiers.add(Mod::Aligned);
+  }
   std::copy_n(types.begin(), std::min(types.size(), opcode.types.size()), opcode.types.begin());
   opcode.space = space_of(opcode.modifiers);
 
-  const bool has_other_words = types.size() + modifiers.size() < words_.size();
   for (const Form& form : forms) {
     if (!has_other_words && form.matches(modifiers, types)) opcode.forms.push_back(&form);
     if (!form.operands.empty() && form.operands.back().shape >= OperandForm::Shape::Label) {

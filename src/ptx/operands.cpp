@@ -188,9 +188,7 @@ Operand OperandParser::parse_special(const Token& name) {
     return vector;
   }
   const bool may_be_new = context_.module.version > kNewestKnownVersion && name.text[0] == '%';
-  if (!is_unsupported_special(name.text) && !may_be_new) {
-    context_.fail(name.location, "{} is not declared", quote(name.text));
-  }
+  if (!may_be_new) context_.fail(name.location, "{} is not declared", quote(name.text));
   mark_unsupported("special register " + quote(name.text));
   accept_component();
   return {.location = lexer_.since(name.location)};

@@ -15,7 +15,6 @@ struct Vocabulary {
   std::unordered_map<std::string_view, Special> specials;
   Names other_opcodes;
   Names other_words;
-  Names other_specials;
 };
 
 constexpr std::array kModifierSpellings = {
@@ -39,11 +38,9 @@ Vocabulary* read_tables() {
   }
 #define PTX_OPCODES(names) add_all(all->other_opcodes, names);
 #define PTX_OTHER_WORDS(names) add_all(all->other_words, names);
-#define PTX_OTHER_SPECIALS(names) add_all(all->other_specials, names);
 #include "ptx/unsupported.def"
 #undef PTX_OPCODES
 #undef PTX_OTHER_WORDS
-#undef PTX_OTHER_SPECIALS
   return all;
 }
 
@@ -91,10 +88,6 @@ bool is_unsupported_opcode(std::string_view name) {
 
 bool is_unsupported_word(std::string_view word) {
   return vocabulary().other_words.contains(word) || is_matrix_shape(word);
-}
-
-bool is_unsupported_special(std::string_view name) {
-  return vocabulary().other_specials.contains(name);
 }
 
 std::vector<std::string_view> split(std::string_view text, char separator) {

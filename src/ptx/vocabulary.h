@@ -21,7 +21,6 @@ std::optional<Special> find_special(std::string_view name);
 // Whether unsupported.def lists the name.
 bool is_unsupported_opcode(std::string_view name);
 bool is_unsupported_word(std::string_view word);
-bool is_unsupported_special(std::string_view name);
 
 // The non-empty pieces of `text` between separators.
 std::vector<std::string_view> split(std::string_view text, char separator);
