@@ -53,6 +53,13 @@ CaseKernel lay_out(std::string name, Feed feed, std::span<const Form> forms) {
   return kernel;
 }
 
+// ptxas takes no constants in SIMD video instructions, nor a position of more than eight bits.
+bool is_refused_as_constant(const Literal& value, const std::string& spelling) {
+  const bool has_positions = spelling.starts_with("bfe.") || spelling.starts_with("bfi.");
+  return spelling.starts_with('v') ||
+         (has_positions && value.type == Type::U32 && value.bits > 255);
+}
+
 class KernelWriter {
  public:
   explicit KernelWriter(const CaseKernel& kernel) : kernel_(kernel) {}
@@ -123,7 +130,10 @@ class KernelWriter {
                              : fmt::format("{:#x}", value.bits);
     const bool may_be_wider = in.spelling.starts_with("cvt") || in.spelling.starts_with("st");
     const bool is_wider = may_be_wider && !in.spelling.ends_with(ptx::spelling(value.type));
-    if (ptx::is_integer(value.type) && value.bytes() > 1 && !is_wider) return number;
+    if (ptx::is_integer(value.type) && value.bytes() > 1 && !is_wider &&
+        !is_refused_as_constant(value, in.spelling)) {
+      return number;
+    }
 
     const std::string holder = fresh(value.type);
     if (value.type == Type::Pred) {
@@ -196,6 +206,20 @@ class KernelWriter {
     if (kernel_.feed == Feed::Branch) body_ += fmt::format("SKIP{}:\n", label);
   }
 
+  // Puts each result in the register of a source as wide as it, where there is one left.
+  static void overlap(const Case& form, std::vector<std::string>& registers) {
+    const std::vector<Literal>& results = form.results.registers;
+    std::vector<Literal> sources = form.sources.registers;
+    for (size_t i = results.size(); i-- > 0;) {
+      const auto source =
+          std::ranges::find(sources, bits_of(results[i].type),
+                            [](const Literal& value) { return bits_of(value.type); });
+      if (source == sources.end()) continue;
+      registers[i] = registers[results.size() + (source - sources.begin())];
+      source->type = Type::None;
+    }
+  }
+
   void write_step(const Step& step) {
     const Case& form = step.cases.front();
     std::vector<std::string> registers;
@@ -208,6 +232,7 @@ class KernelWriter {
     for (size_t i = 0; i < step.sources.size(); ++i) {
       registers.push_back(source(form.sources.registers[i], step.sources[i], form));
     }
+    if (kernel_.feed == Feed::Uniform) overlap(form, registers);
     const Cell cell = form.sources.cell.empty() ? Cell{} : place_cell(step);
     copy_cell(cell, step.cell, true);
     if (form.sources.carry) {

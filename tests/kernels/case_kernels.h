@@ -10,7 +10,7 @@ namespace softwarp::test {
 enum class Feed : u8 {
   Branch,     // each lane has its own case, and some lanes branch around the instruction
   Guard,      // the same, but with a guard predicate
-  Uniform,    // each block has one case, read from one address
+  Uniform,    // each block has one case, read from one address, and results overwrite sources
   Immediate,  // each case has its own instruction
 };
 

@@ -2,7 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <map>
+#include <span>
 #include <sstream>
 
 namespace softwarp::test {
@@ -25,6 +27,23 @@ std::vector<std::string> expand(const std::string& text) {
     for (const std::string& rest : expand(text.substr(close + 1))) {
       spellings.push_back(fmt::format("{}{}{}", text.substr(0, open), choice, rest));
     }
+  }
+  return spellings;
+}
+
+// Lists such as `<a,b>` advance together, and start again until the longest has ended.
+std::vector<std::string> expand_in_step(const std::string& text) {
+  const std::vector<std::string> pieces = split(text, '<');
+  std::vector<std::string> spellings;
+  for (size_t step = 0, steps = 1; step < steps; ++step) {
+    std::string spelling = pieces[0];
+    for (const std::string& piece : std::span(pieces).subspan(1)) {
+      const size_t close = piece.find('>');
+      const std::vector<std::string> choices = split(piece.substr(0, close), ',');
+      steps = std::max(steps, choices.size());
+      spelling += choices[step % choices.size()] + piece.substr(close + 1);
+    }
+    std::ranges::move(expand(spelling), std::back_inserter(spellings));
   }
   return spellings;
 }
@@ -121,7 +140,7 @@ std::vector<Form> parse_cases(const ptx::Source& source) {
     try {
       const std::string spellings = scanner.until(" ");
       scanner.expect(":");
-      for (const std::string& spelling : expand(spellings)) {
+      for (const std::string& spelling : expand_in_step(spellings)) {
         Case parsed = scan_case(scanner, spelling, line);
         const std::string key = spelling + signature(parsed.sources) + signature(parsed.results);
         const auto [entry, is_new] = form_with.try_emplace(key, forms.size());

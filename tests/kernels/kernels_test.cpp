@@ -3,10 +3,10 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <set>
 
 #include "kernels/case_kernels.h"
 #include "kernels/case_runner.h"
+#include "kernels/form_coverage.h"
 #include "kernels/script.h"
 #include "ptx/parse.h"
 #include "support/files.h"
@@ -57,23 +57,15 @@ INSTANTIATE_TEST_SUITE_P(
 TEST(DataFiles, AreValidForPtxas) {
   for (const fs::path& file : data_files()) {
     const std::string objections = ptxas_objections(ptx_of(file));
-    ASSERT_TRUE(objections.empty()) << objections;
+    EXPECT_TRUE(objections.empty()) << objections;
   }
 }
 
-TEST(DataFiles, UseEveryRowOfTheInstructionTable) {
-  std::set<ptx::Op> used;
-  for (const fs::path& file : data_files()) {
-    const ptx::Module module = ptx::parse(ptx_of(file));
-    for (const ptx::Function& function : module.functions) {
-      for (const ptx::Instruction& instruction : function.body) used.insert(instruction.op);
-    }
-  }
-  // A row with no forms cannot be written in PTX.
-#define PTX_INSTRUCTION(name, section, traits, ...) \
-  __VA_OPT__(EXPECT_TRUE(used.contains(ptx::Op::name)) << "no test uses " #name;)
-#include "ptx/instructions.def"
-#undef PTX_INSTRUCTION
+TEST(DataFiles, UseEveryFormOfTheInstructionTable) {
+  FormCoverage coverage;
+  for (const fs::path& file : data_files()) coverage.note(ptx::parse(ptx_of(file)));
+  const std::string gaps = coverage.gaps(std::not_fn(is_matrix_product_or_wmma));
+  EXPECT_TRUE(gaps.empty()) << gaps;
 }
 
 }  // namespace

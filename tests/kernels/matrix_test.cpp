@@ -7,7 +7,9 @@
 #include <bit>
 #include <functional>
 
+#include "kernels/form_coverage.h"
 #include "kernels/literal.h"
+#include "kernels/matrix_forms.h"
 #include "ptx/parse.h"
 #include "support/engines.h"
 #include "support/launching.h"
@@ -37,32 +39,24 @@ u64 encoded(const std::string& type, int value) {
          (magnitude << fraction_bits >> power & low_bits(fraction_bits));
 }
 
-struct Product {
-  int m, n, k;
-  std::string d, a, b, c;  // types
-  std::string suffix;
-
-  std::string shape() const { return fmt::format("m{}n{}k{}", m, n, k); }
-  std::string types() const { return fmt::format("{}.{}.{}.{}{}", d, a, b, c, suffix); }
-
-  Matrix of(const Matrix& left, const Matrix& right, Matrix sum) const {
-    for (int row = 0; row < m; ++row) {
-      for (int column = 0; column < n; ++column) {
-        for (int i = 0; i < k; ++i) {
-          const auto [x, y] = std::pair(left[row][i], right[i][column]);
-          sum[row][column] += suffix == ".xor.popc" ? x ^ y : x * y;
-        }
+Matrix multiply(const Product& p, const Matrix& left, const Matrix& right, Matrix sum) {
+  for (int row = 0; row < p.m; ++row) {
+    for (int column = 0; column < p.n; ++column) {
+      for (int i = 0; i < p.k; ++i) {
+        const auto [x, y] = std::pair(left[row][i], right[i][column]);
+        sum[row][column] += p.modifiers.has(ptx::Mod::Xor) ? x ^ y : x * y;
       }
     }
-    return sum;
   }
-};
+  return sum;
+}
 
 // One kernel, one buffer, and what the buffer must hold afterwards.
 class Matrices : public testing::Test {
  protected:
   Matrix random_matrix(const std::string& type, int rows, int columns) {
-    const int low = type[0] == 'u' || type == "b1" ? 0 : -3;
+    // A sum that cancels would be -0 under `.rm`.
+    const int low = type[0] == 'u' || type == "b1" || type == "f64" ? 0 : -3;
     const int high = type == "b1" ? 1 : type == "u8" ? 255 : type == "u4" ? 15 : 3;
     Matrix matrix(rows, std::vector<int>(columns));
     for (auto& row : matrix) {
@@ -131,15 +125,21 @@ class Matrices : public testing::Test {
     std::ranges::replace(owners_, std::string("an operand"), instruction);
   }
 
-  void run() {
+  // Also checks that nothing of the table's `rows` is left out.
+  void run(std::initializer_list<ptx::Op> rows) {
     const ptx::Source source{"matrices.ptx",
                              ".version 8.7\n.target sm_90\n.address_size 64\n"
                              ".visible .entry k(.param .u64 buffer) {\n"
-                             ".reg .b32 %t;\n.reg .b64 %buffer, %own;\n"
+                             ".reg .b32 %t;\n.reg .b64 %buffer, %own, %staged, %moved;\n"
+                             ".shared .align 32 .b8 stage[8192];\n"
                              "ld.param.u64 %buffer, [buffer];\nmov.u32 %t, %tid.x;\n"
-                             "mad.wide.u32 %own, %t, 8, %buffer;\n" +
+                             "mad.wide.u32 %own, %t, 8, %buffer;\n"
+                             "mov.u64 %staged, stage;\nmad.wide.u32 %staged, %t, 8, %staged;\n" +
                                  body_ + "}\n"};
     ASSERT_EQ(ptxas_objections(source), "");
+    FormCoverage coverage;
+    coverage.note(ptx::parse(source));
+    EXPECT_EQ(coverage.gaps([&](ptx::Op op) { return std::ranges::count(rows, op) > 0; }), "");
     for (const Engine& engine : all_engines()) {
       const device::Module module(engine.device(), ptx::parse(source));
       const Buffer buffer(engine.device(), before_);
@@ -170,22 +170,21 @@ class Matrices : public testing::Test {
   }
 
   // `held` is what the registers have of `a`.
-  void add_mma(const std::string& opcode, const Product& p, const Matrix& a, const Matrix& held,
-               const std::string& more) {
+  void add_mma(const Product& p, const Matrix& a, const Matrix& held, const std::string& more) {
     const Matrix b = random_matrix(p.b, p.k, p.n);
     const Matrix c = random_matrix(p.c, p.m, p.n);
     const int per = register_bits(p.a) / bits_in(p.a);
-    emit(fmt::format("{}.sync.aligned.{}.row.col.{} {}, {}, {}, {}{}", opcode, p.shape(), p.types(),
-                     fragment(p.d, p.of(a, b, c), c_layout, true),
+    emit(fmt::format("{} {}, {}, {}, {}{}", p.spelling,
+                     fragment(p.d, multiply(p, a, b, c), c_layout, true),
                      fragment(p.a, held, a_layout(p.m, per)), fragment(p.b, b, b_layout(per)),
                      fragment(p.c, c, c_layout), more));
   }
 
-  void add_sparse(const Product& p, int selector, int holders);
-  void add_quads(const std::string& d, const std::string& c, bool a_by_row, bool b_by_row);
-  void add_wmma(const Product& p, int a_registers, int b_registers, bool by_row);
-  std::string in_memory(const std::string& type, const Matrix& matrix, bool by_row, int gap,
-                        bool is_result = false);
+  void add_sparse(const Product& p);
+  void add_quads(const Product& p);
+  void add_wmma(const Product& p);
+  std::string in_memory(const Product& p, const std::string& type, const Matrix& matrix,
+                        bool by_row, bool is_result = false);
 
   Random random_{1};
   std::string body_;
@@ -197,37 +196,21 @@ class Matrices : public testing::Test {
 };
 
 TEST_F(Matrices, Dense) {
-  const std::vector<Product> products = {{16, 8, 8, "f16", "f16", "f16", "f16"},
-                                         {16, 8, 16, "f32", "f16", "f16", "f32"},
-                                         {16, 8, 16, "f16", "f16", "f16", "f16"},
-                                         {16, 8, 8, "f32", "bf16", "bf16", "f32"},
-                                         {16, 8, 4, "f32", "tf32", "tf32", "f32"},
-                                         {16, 8, 8, "f32", "tf32", "tf32", "f32"},
-                                         {16, 8, 32, "f32", "e4m3", "e5m2", "f32"},
-                                         {16, 8, 16, "f16", "e5m2", "e4m3", "f16"},
-                                         {8, 8, 4, "f64", "f64", "f64", "f64"},
-                                         {16, 8, 4, "f64", "f64", "f64", "f64"},
-                                         {16, 8, 8, "f64", "f64", "f64", "f64"},
-                                         {16, 8, 16, "f64", "f64", "f64", "f64"},
-                                         {8, 8, 16, "s32", "s8", "u8", "s32"},
-                                         {16, 8, 16, "s32", "u8", "u8", "s32"},
-                                         {16, 8, 32, "s32", "u8", "s8", "s32"},
-                                         {8, 8, 32, "s32", "u4", "s4", "s32"},
-                                         {16, 8, 32, "s32", "s4", "s4", "s32"},
-                                         {16, 8, 64, "s32", "s4", "u4", "s32"},
-                                         {8, 8, 128, "s32", "b1", "b1", "s32", ".xor.popc"},
-                                         {16, 8, 128, "s32", "b1", "b1", "s32", ".and.popc"},
-                                         {16, 8, 256, "s32", "b1", "b1", "s32", ".xor.popc"}};
-  for (const Product& p : products) {
-    const Matrix a = random_matrix(p.a, p.m, p.k);
-    add_mma("mma", p, a, a, "");
+  for (const ptx::Op op : {ptx::Op::Mma, ptx::Op::MmaInteger}) {
+    for (const Product& p : products_of(op)) {
+      const Matrix a = random_matrix(p.a, p.m, p.k);
+      add_mma(p, a, a, "");
+    }
   }
-  run();
+  run({ptx::Op::Mma, ptx::Op::MmaInteger});
 }
 
-// Each chunk of a row keeps half of its elements, and has four bits of metadata.
-void Matrices::add_sparse(const Product& p, int selector, int holders) {
+// Each chunk of a row keeps half of its elements, and has four bits of metadata. The manual shows
+// their places only in pictures. These are those of the `ELayout`s in NVIDIA's CUTLASS.
+void Matrices::add_sparse(const Product& p) {
   const int bits = bits_in(p.a);
+  const int holders = p.k * bits / (bits >= 16 ? 256 : 128);
+  const int selector = p.variant % (4 / holders);
   const int chunk = bits == 32 ? 2 : bits == 4 ? 8 : 4;
   const Matrix held = random_matrix(p.a, p.m, p.k / 2);
   Matrix a(p.m, std::vector<int>(p.k));
@@ -248,32 +231,24 @@ void Matrices::add_sparse(const Product& p, int selector, int holders) {
     }
   }
   const std::string list = fragment("u32", 1, false, [&](int lane, int) { return metadata[lane]; });
-  add_mma("mma.sp::ordered_metadata", p, a, held,
-          fmt::format(", {}, {}", list.substr(1, list.size() - 2), selector));
+  add_mma(p, a, held, fmt::format(", {}, {}", list.substr(1, list.size() - 2), selector));
 }
 
 TEST_F(Matrices, Sparse) {
-  add_sparse({16, 8, 16, "f16", "f16", "f16", "f16"}, 3, 1);
-  add_sparse({16, 8, 32, "f32", "bf16", "bf16", "f32"}, 1, 2);
-  add_sparse({16, 8, 8, "f32", "tf32", "tf32", "f32"}, 2, 1);
-  add_sparse({16, 8, 16, "f32", "tf32", "tf32", "f32"}, 0, 2);
-  add_sparse({16, 8, 64, "f32", "e4m3", "e5m2", "f32"}, 0, 4);
-  add_sparse({16, 8, 32, "s32", "s8", "u8", "s32"}, 1, 2);
-  add_sparse({16, 8, 64, "s32", "u4", "s4", "s32"}, 1, 2);
-  add_sparse({16, 8, 128, "s32", "s4", "s4", "s32"}, 0, 4);
-  run();
+  for (const Product& p : products_of(ptx::Op::MmaSparse)) add_sparse(p);
+  run({ptx::Op::MmaSparse});
 }
 
 // Manual 9.7.14.5.1.
-void Matrices::add_quads(const std::string& d_type, const std::string& c_type, bool a_by_row,
-                         bool b_by_row) {
-  const Product p{8, 8, 4, d_type, "f16", "f16", c_type};
+void Matrices::add_quads(const Product& p) {
+  const bool a_by_row = p.modifiers.has(ptx::Mod::Row);
+  const bool b_by_row = p.modifiers.has(ptx::Mod::RowB);
   std::array<Matrix, 4> a, b, c, d;
   for (int quad = 0; quad < 4; ++quad) {
     a[quad] = random_matrix("f16", 8, 4);
     b[quad] = random_matrix("f16", 4, 8);
     c[quad] = random_matrix("f16", 8, 8);
-    d[quad] = p.of(a[quad], b[quad], c[quad]);
+    d[quad] = multiply(p, a[quad], b[quad], c[quad]);
   }
   const auto high = [](int lane) { return lane < 16 ? 0 : 4; };
   const auto of_a = [&](int lane, int i) {
@@ -291,78 +266,82 @@ void Matrices::add_quads(const std::string& d_type, const std::string& c_type, b
       return own[(lane & 1) + (i & 2) + high(lane)][(i & 4) + (lane & 2) + (i & 1)];
     });
   };
-  emit(fmt::format("mma.sync.aligned.m8n8k4.{}.{}.{} {}, {}, {}, {}", a_by_row ? "row" : "col",
-                   b_by_row ? "row" : "col", p.types(), sums(d_type, d, true),
+  emit(fmt::format("{} {}, {}, {}, {}", p.spelling, sums(p.d, d, true),
                    fragment("f16", 4, false, of_a), fragment("f16", 4, false, of_b),
-                   sums(c_type, c, false)));
+                   sums(p.c, c, false)));
 }
 
 TEST_F(Matrices, FourAtOnce) {
-  add_quads("f16", "f16", true, false);
-  add_quads("f32", "f16", false, true);
-  add_quads("f32", "f32", true, true);
-  add_quads("f16", "f16", false, false);
-  run();
+  for (const Product& p : products_of(ptx::Op::MmaQuads)) add_quads(p);
+  run({ptx::Op::MmaQuads});
 }
 
-// The address of a matrix, with `gap` elements between its rows or columns.
-std::string Matrices::in_memory(const std::string& type, const Matrix& matrix, bool by_row, int gap,
-                                bool is_result) {
+std::string_view space_of(const Product& p) {
+  return std::array{"", ".global", ".shared", ".shared::cta"}[p.variant % 4];
+}
+
+// The address of a matrix, and perhaps a stride that leaves a gap. One in shared memory is copied
+// there before the next instruction, or from there after it.
+std::string Matrices::in_memory(const Product& p, const std::string& type, const Matrix& matrix,
+                                bool by_row, bool is_result) {
   const size_t rows = matrix.size();
   const size_t columns = matrix[0].size();
-  const size_t stride = (by_row ? columns : rows) + gap;
   const int bits = bits_in(type);
-  const size_t start = reserve((by_row ? rows : columns) * stride * bits / 8);
+  const bool is_shared = space_of(p).starts_with(".shared");
+  const int gap = p.variant % 3 == 0 ? 0 : 256 / bits;
+  const size_t stride = (by_row ? columns : rows) + gap;
+  const size_t bytes = (by_row ? rows : columns) * stride * bits / 8;
+  const size_t start = reserve(bytes);
   for (size_t row = 0; row < rows; ++row) {
     for (size_t column = 0; column < columns; ++column) {
       const size_t index = by_row ? row * stride + column : column * stride + row;
       put(start * 8 + index * bits, bits, encoded(type, matrix[row][column]), is_result);
     }
   }
-  return fmt::format("[%buffer+{}]{}", start, gap == 0 ? "" : fmt::format(", {}", stride));
+  for (size_t at = 0; is_shared && at < bytes; at += 256) {
+    body_ += fmt::format("cp.async.ca.shared.global [%staged+{}], [%own+{}], 8;\n", at, start + at);
+    if (!is_result) continue;
+    stores_ += fmt::format(
+        "ld.shared.b64 %moved, [%staged+{}];\nst.global.b64 [%own+{}], %moved;\n", at, start + at);
+  }
+  if (is_shared) body_ += "cp.async.wait_all;\nbar.warp.sync -1;\n";
+  return fmt::format("[{}]{}", is_shared ? "stage" : fmt::format("%buffer+{}", start),
+                     gap == 0 ? "" : fmt::format(", {}", stride));
 }
 
-// A and C lie by row, and B and D by column, or all the other way.
-void Matrices::add_wmma(const Product& p, int a_registers, int b_registers, bool by_row) {
+void Matrices::add_wmma(const Product& p) {
   const Matrix a = random_matrix(p.a, p.m, p.k);
   const Matrix b = random_matrix(p.b, p.k, p.n);
   const Matrix c = random_matrix(p.c, p.m, p.n);
-  const auto layout = [](bool is_row) { return is_row ? "row" : "col"; };
-  const auto registers_for = [&](const std::string& type) {
-    return p.m * p.n / 32 * bits_in(type) / register_bits(type);
+  const auto words = [&](bool by_row, const std::string& type) {
+    return fmt::format("sync.aligned.{}.{}{}.{}", by_row ? "row" : "col", p.shape, space_of(p),
+                       type);
   };
-  const auto load = [&](char name, const std::string& type, const Matrix& matrix, int registers,
-                        bool is_row) {
-    const std::string list = declare(registers, register_bits(type));
-    emit(fmt::format("wmma.load.{}.sync.aligned.{}.{}.{} {}, {}", name, layout(is_row), p.shape(),
-                     type, list,
-                     in_memory(type, matrix, is_row, name == 'b' ? 256 / bits_in(type) : 0)));
+  const auto registers = [&](char name, const std::string& type, const Matrix& matrix) {
+    const size_t count =
+        matrix.size() * matrix[0].size() / 32 * bits_in(type) / register_bits(type);
+    return declare(name < 'c' && type == "f16" ? 8 : static_cast<int>(count), register_bits(type));
+  };
+  const auto load = [&](char name, const std::string& type, const Matrix& matrix, bool by_row) {
+    const std::string list = registers(name, type, matrix);
+    emit(fmt::format("wmma.load.{}.{} {}, {}", name, words(by_row, type), list,
+                     in_memory(p, type, matrix, by_row)));
     return list;
   };
-  const std::string d = declare(registers_for(p.d), register_bits(p.d));
-  emit(fmt::format("wmma.mma{}.sync.aligned.{}.{}.{}.{} {}, {}, {}, {}", p.suffix, layout(by_row),
-                   layout(!by_row), p.shape(),
-                   p.a == "f16" ? p.d + "." + p.c : fmt::format("{0}.{1}.{1}.{0}", p.d, p.a), d,
-                   load('a', p.a, a, a_registers, by_row), load('b', p.b, b, b_registers, !by_row),
-                   load('c', p.c, c, registers_for(p.c), by_row)));
-  std::string operands = in_memory(p.d, p.of(a, b, c), !by_row, by_row ? 16 : 0, true);
+  const bool c_by_row = p.variant % 2 == 0;
+  const std::string d = registers('d', p.d, c);
+  emit(fmt::format(
+      "{} {}, {}, {}, {}", p.spelling, d, load('a', p.a, a, p.modifiers.has(ptx::Mod::Row)),
+      load('b', p.b, b, p.modifiers.has(ptx::Mod::RowB)), load('c', p.c, c, c_by_row)));
+  std::string operands = in_memory(p, p.d, multiply(p, a, b, c), !c_by_row, true);
   operands.insert(operands.find(']') + 1, ", " + d);
-  emit(fmt::format("wmma.store.d.sync.aligned.{}.{}.global.{} {}", layout(!by_row), p.shape(), p.d,
-                   operands));
+  emit(fmt::format("wmma.store.d.{} {}", words(!c_by_row, p.d), operands));
 }
 
 TEST_F(Matrices, ThroughMemory) {
-  add_wmma({16, 16, 16, "f32", "f16", "f16", "f32"}, 8, 8, true);
-  add_wmma({8, 32, 16, "f16", "f16", "f16", "f32"}, 8, 8, false);
-  add_wmma({32, 8, 16, "f32", "f16", "f16", "f16"}, 8, 8, true);
-  add_wmma({8, 32, 16, "f32", "bf16", "bf16", "f32"}, 2, 8, true);
-  add_wmma({16, 16, 8, "f32", "tf32", "tf32", "f32"}, 4, 4, false);
-  add_wmma({8, 8, 4, "f64", "f64", "f64", "f64"}, 1, 1, false);
-  add_wmma({32, 8, 16, "s32", "s8", "s8", "s32"}, 4, 1, false);
-  add_wmma({16, 16, 16, "s32", "u8", "u8", "s32"}, 2, 2, true);
-  add_wmma({8, 8, 32, "s32", "s4", "s4", "s32"}, 1, 1, true);
-  add_wmma({8, 8, 128, "s32", "b1", "b1", "s32", ".xor.popc"}, 1, 1, true);
-  run();
+  using enum ptx::Op;
+  for (const Product& p : products_of(Wmma)) add_wmma(p);
+  run({Wmma, WmmaLoadA, WmmaLoadB, WmmaLoadC, WmmaStore});
 }
 
 }  // namespace

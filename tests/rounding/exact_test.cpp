@@ -54,7 +54,7 @@ struct Operation {
   int (*compute)(mpfr_ptr, mpfr_srcptr, mpfr_srcptr, mpfr_srcptr, mpfr_rnd_t);
 };
 
-const std::array<Operation, 7> kOperations = {{
+const std::array<Operation, 8> kOperations = {{
     {"add", 2, true, [](auto d, auto a, auto b, auto, auto r) { return mpfr_add(d, a, b, r); }},
     {"sub", 2, true, [](auto d, auto a, auto b, auto, auto r) { return mpfr_sub(d, a, b, r); }},
     {"mul", 2, true, [](auto d, auto a, auto b, auto, auto r) { return mpfr_mul(d, a, b, r); }},
@@ -62,6 +62,7 @@ const std::array<Operation, 7> kOperations = {{
     {"rcp", 1, false, [](auto d, auto a, auto, auto, auto r) { return mpfr_ui_div(d, 1, a, r); }},
     {"sqrt", 1, false, [](auto d, auto a, auto, auto, auto r) { return mpfr_sqrt(d, a, r); }},
     {"fma", 3, true, mpfr_fma},
+    {"mad", 3, true, mpfr_fma},
 }};
 
 Subject arithmetic(const Operation& operation, const Format& format, Mode mode, Flags flags) {
@@ -136,11 +137,6 @@ class Conversions {
   std::vector<Subject> subjects_;
 };
 
-// ptxas refuses these.
-bool is_bf16_with_byte(const Format& real, const Format& integer) {
-  return real == kBF16 && integer.bits == 8;
-}
-
 bool holds_every(const Format& to, const Format& from) {
   return to.is_signed() == from.is_signed() ? to.bits >= from.bits
                                             : to.is_signed() && to.bits > from.bits;
@@ -154,7 +150,6 @@ TEST(Rounding, ConversionsFromIntegers) {
         conversions.add(to, flags);
     }
     for (const Format& to : kReals) {
-      if (is_bf16_with_byte(to, from)) continue;
       conversions.add_every_mode(to, {}, false);
       if (to != kBF16) conversions.add(to, {.ftz = to == kF32, .sat = true}, kModes[0]);
     }
@@ -166,7 +161,6 @@ TEST(Rounding, ConversionsToIntegers) {
   for (const Format& from : kReals) {
     Conversions conversions(from);
     for (const Format& to : kIntegers) {
-      if (is_bf16_with_byte(from, to)) continue;
       conversions.add_every_mode(to, {}, true);
       if (from == kF32) conversions.add_every_mode(to, {.ftz = true, .sat = true}, true);
     }

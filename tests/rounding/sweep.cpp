@@ -23,6 +23,13 @@ struct Table {
   }
 };
 
+std::string code_of(const Subject& subject) {
+  if (!subject.code.empty()) return subject.code;
+  std::string code = subject.spelling + " %out";
+  for (unsigned i = 0; i < subject.sources; ++i) code += fmt::format(", %in{}", i);
+  return code + ";";
+}
+
 std::string kernel_text(const char* name, const char* row_number, const Table& table,
                         const Format& source, const std::vector<Subject>& subjects) {
   std::string text = fmt::format(
@@ -39,11 +46,10 @@ std::string kernel_text(const char* name, const char* row_number, const Table& t
   }
   for (size_t i = 0; i < subjects.size(); ++i) {
     const Subject& subject = subjects[i];
-    text += fmt::format("  .reg .b{0} %out{1};\n  {2} %out{1}", subject.result.bits, i,
-                        subject.spelling);
-    for (unsigned j = 0; j < subject.sources; ++j) text += fmt::format(", %in{}", j);
-    text += fmt::format(";\n  st.global.b{0} [%at{0}+{1}], %out{2};\n", subject.result.bits,
-                        table.column(kColumns + i), i);
+    text += fmt::format(
+        "  {{ .reg .b{0} %out; .reg .b64 %cell; add.u64 %cell, %at{0}, {1};\n"
+        "  {2}\n  st.global.b{0} [%at{0}+{1}], %out; }}\n",
+        subject.result.bits, table.column(kColumns + i), code_of(subject));
   }
   return text + "  ret;\n}\n";
 }
@@ -51,7 +57,7 @@ std::string kernel_text(const char* name, const char* row_number, const Table& t
 ptx::Source module_text(const Table& table, const Format& source,
                         const std::vector<Subject>& subjects) {
   const char* by_thread = "  mov.u32 %lane, %tid.x;\n  mad.lo.u32 %row, %row, 32, %lane;\n";
-  return {"sweep.ptx", ".version 8.0\n.target sm_90\n.address_size 64\n" +
+  return {"sweep.ptx", ".version 8.8\n.target sm_100\n.address_size 64\n" +
                            kernel_text("varying", by_thread, table, source, subjects) +
                            kernel_text("uniform", "", table, source, subjects)};
 }

@@ -15,6 +15,10 @@ struct Subject {
 
   // Says what is wrong with a result; empty if nothing is.
   std::function<std::string(const Row& row, u64 result)> judge;
+
+  // PTX that computes %out from %in0 to %in2, if the instruction alone does not. It may use the
+  // global memory at %cell.
+  std::string code;
 };
 
 // A subject with one right answer, except that any NaN stands for any other.
