@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <mutex>
 
+#include "cuda/pools.h"
 #include "cuda/report.h"
 #include "cuda/runtime/registry.h"
 #include "cuda/thread_state.h"
@@ -65,6 +66,7 @@ Driver& Driver::get() {
 
 void Driver::synchronize(const Context& context) {
   scheduler.wait(context);
+  pools().release_excess();
   context.check();
 }
 

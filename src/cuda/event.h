@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "cuda/resources.h"
+#include "cuda/shared_event.h"
 #include "device/stream.h"
 
 namespace softwarp::cuda {
@@ -18,6 +19,7 @@ class Event final : public Resource {
 
   // Null until the event is first recorded.
   device::TaskPtr marker() const {
+    if (shared) return shared->marker();
     const std::lock_guard lock(mutex_);
     return marker_;
   }
@@ -26,6 +28,8 @@ class Event final : public Resource {
     const std::lock_guard lock(mutex_);
     marker_ = std::move(marker);
   }
+
+  std::shared_ptr<SharedEvent> shared;  // for an interprocess event; set before it has a handle
 
  private:
   const bool is_timed_;

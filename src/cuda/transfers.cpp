@@ -18,7 +18,7 @@ constexpr u64 kMaxStagedBytes = 64 << 10;
 bool may_return_early(const device::Transfer& transfer, Timing timing) {
   if (timing == Timing::Synchronous) {
     return transfer.destination_kind() == device::MemoryKind::Device &&
-           transfer.source_kind() == device::MemoryKind::Device;
+           transfer.source_kind() == device::MemoryKind::Device && !transfer.is_synchronous();
   }
   return transfer.destination_kind() &&
          (transfer.source_kind() || transfer.bytes() <= kMaxStagedBytes);

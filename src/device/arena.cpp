@@ -7,6 +7,7 @@
 #include <system_error>
 
 #include "device/error.h"
+#include "device/page_move.h"
 
 namespace softwarp::device {
 namespace {
@@ -50,22 +51,34 @@ u64 Arena::map(u64 bytes) {
   }
   if (mprotect(pointer(address), bytes, PROT_READ | PROT_WRITE) != 0) fail("map", bytes);
   if (bytes >= kHugePage) madvise(pointer(address), bytes, MADV_HUGEPAGE);
-  mappings_.emplace(address, bytes);
+  mappings_.emplace(address, Mapping{bytes});
   next_ = address + footprint(bytes);
   return address;
 }
 
 void Arena::unmap(u64 address) {
   // Mapping over the pages frees them, and lets no other mapping in between.
-  reserve(address, footprint(mappings_.at(address)), MAP_FIXED);
+  reserve(address, footprint(mappings_.at(address).bytes), MAP_FIXED);
   mappings_.erase(address);
+}
+
+FilePosition Arena::share(u64 address, const std::shared_ptr<SharedFile>& file) {
+  auto& [start, mapping] = *std::prev(mappings_.upper_bound(address));
+  if (!mapping.shared) {
+    const u64 bytes = round_up(mapping.bytes, kPageBytes);
+    auto pages = file ? std::make_unique<SharedPages>(file, bytes)
+                      : std::make_unique<SharedPages>(FileRole::Allocation, bytes);
+    move_pages(start, *pages);
+    mapping.shared = std::move(pages);
+  }
+  return {mapping.shared->file, mapping.shared->offset + (address - start)};
 }
 
 // The first gap of `bytes` at or after `from`, which is in no mapping's footprint; 0 if none.
 u64 Arena::find_room(u64 from, u64 bytes) const {
   for (auto next = mappings_.lower_bound(from); next != mappings_.end(); ++next) {
     if (from + bytes <= next->first) return from;
-    from = next->first + footprint(next->second);
+    from = next->first + footprint(next->second.bytes);
   }
   return from + bytes <= end_ ? from : 0;
 }

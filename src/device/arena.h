@@ -2,8 +2,10 @@
 #pragma once
 
 #include <map>
+#include <memory>
 
 #include "base/integers.h"
+#include "device/shared_file.h"
 
 namespace softwarp::device {
 
@@ -23,10 +25,19 @@ class Arena {
   u64 map(u64 bytes);
   void unmap(u64 address);
 
+  // Moves the mapping that holds `address` into `file`, or a file of its own if that is null,
+  // unless it has been moved before. Returns where `address` is in the file.
+  FilePosition share(u64 address, const std::shared_ptr<SharedFile>& file);
+
   // True of the guards too.
   bool contains(u64 address) const { return address - reservation_ < reserved_bytes_; }
 
  private:
+  struct Mapping {
+    u64 bytes = 0;
+    std::unique_ptr<SharedPages> shared;  // null while its pages are private
+  };
+
   u64 find_room(u64 from, u64 bytes) const;
 
   u64 reserved_bytes_;
@@ -34,7 +45,7 @@ class Arena {
   u64 begin_ = 0;  // the part between the outer guards
   u64 end_ = 0;
   u64 next_ = 0;
-  std::map<u64, u64> mappings_;  // bytes by address
+  std::map<u64, Mapping> mappings_;  // by address
 };
 
 }  // namespace softwarp::device

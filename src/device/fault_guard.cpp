@@ -8,6 +8,8 @@
 #include <csignal>
 #include <mutex>
 
+#include "device/page_move.h"
+
 namespace softwarp::device {
 namespace {
 
@@ -46,8 +48,9 @@ void pass_on(int signal, const siginfo_t& information) {
 }
 
 void on_signal(int signal, siginfo_t* information, void* /*context*/) {
-  if (information->si_code > 0 && pthread_getspecific(guard_key()) != nullptr) {
-    abandon_guarded_run();
+  if (information->si_code > 0) {
+    if (signal == SIGSEGV && await_moved_page(reinterpret_cast<u64>(information->si_addr))) return;
+    if (pthread_getspecific(guard_key()) != nullptr) abandon_guarded_run();
   }
   pass_on(signal, *information);
 }

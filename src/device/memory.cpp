@@ -1,77 +1,47 @@
 #include "device/memory.h"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
-#include <algorithm>
 #include <map>
 #include <mutex>
 
-#include "device/arena.h"
-#include "device/cgroup.h"
+#include "device/advice.h"
 #include "device/error.h"
-#include "device/slabs.h"
+#include "device/storage.h"
 
 namespace softwarp::device {
-namespace {
-
-// The smallest allocation with pages of its own takes eight times its size in addresses.
-constexpr u64 kAddressesPerByte = 8;
-
-// Large buffers start at different offsets from a huge page. Otherwise `a[i]`, `b[i]` and `c[i]`
-// would all compete for one cache set.
-constexpr u64 kStaggerStep = 4096 + Memory::kAlignment;
-constexpr u64 kStaggerSteps = 16;
-
-u64 usable_memory() {
-  const u64 physical = static_cast<u64>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
-  return std::min(physical, cgroup_memory_bytes().value_or(physical));
-}
-
-}  // namespace
 
 struct Memory::State {
-  using Allocations = std::map<u64, Allocation>;  // by address
+  struct Entry {
+    Allocation allocation;
+    BlockPtr block;
+  };
 
-  u64 place(u64 size) {
-    if (size <= Slabs::kLargest) return slabs.take(size);
-    const u64 offset = large_count++ % kStaggerSteps * kStaggerStep;
-    return arena.map(offset + size) + offset;
+  Allocation record(BlockPtr block, u64 address, u64 size, const Purpose& purpose, Access access) {
+    Allocation allocation{address, size, ++last_id, purpose, block, nullptr, access};
+    if (purpose.kind == MemoryKind::Managed) allocation.advice = std::make_shared<Advice>();
+    entries.emplace(address, Entry{allocation, std::move(block)});
+    return allocation;
   }
 
-  Allocation record(u64 address, u64 size, const Purpose& purpose) {
-    return allocations[address] = {address, size, ++last_id, purpose};
-  }
-
-  Allocations::iterator release(Allocations::iterator entry) {
-    const auto& [address, allocation] = *entry;
-    if (arena.contains(address)) {
-      used -= round_up(allocation.size, kAlignment);
-      if (allocation.size <= Slabs::kLargest) {
-        slabs.give_back(address);
-      } else {
-        arena.unmap(address - address % Arena::kHugePage);
-      }
-    }
-    return allocations.erase(entry);
+  Entry& starting_at(u64 address) {
+    const auto found = entries.find(address);
+    if (found != entries.end()) return found->second;
+    throw Error(Failure::InvalidValue, fmt::format("no allocation starts at {:#x}", address));
   }
 
   // The last allocation that has any byte from `first` to `last`.
   const Allocation* overlapping(u64 first, u64 last) const {
-    const auto after = allocations.upper_bound(last);
-    if (after == allocations.begin()) return nullptr;
-    const Allocation& allocation = std::prev(after)->second;
+    const auto after = entries.upper_bound(last);
+    if (after == entries.begin()) return nullptr;
+    const Allocation& allocation = std::prev(after)->second.allocation;
     return allocation.address + allocation.size > first ? &allocation : nullptr;
   }
 
-  const u64 total = usable_memory() / kAlignment * kAlignment;
+  Storage storage;
   std::mutex mutex;
-  Arena arena{total * kAddressesPerByte};
-  Slabs slabs{arena, kAlignment};
-  Allocations allocations;
-  u64 used = 0;
+  std::map<u64, Entry> entries;  // by address
   u64 last_id = 0;
-  u64 large_count = 0;
 };
 
 Memory::Memory() : state_(std::make_unique<State>()) {}
@@ -79,15 +49,8 @@ Memory::Memory() : state_(std::make_unique<State>()) {}
 Memory::~Memory() = default;
 
 Allocation Memory::allocate(u64 size, const Purpose& purpose) {
-  const std::lock_guard lock(state_->mutex);
-  if (size > state_->total - state_->used) {
-    throw Error(Failure::OutOfMemory,
-                fmt::format("cannot allocate {} bytes of device memory: {} of {} are free", size,
-                            state_->total - state_->used, state_->total));
-  }
-  const u64 address = state_->place(size);
-  state_->used += round_up(size, kAlignment);
-  return state_->record(address, size, purpose);
+  const BlockPtr block = storage().take(size, placement_of(purpose));
+  return record(block, block->address, size, purpose);
 }
 
 std::optional<Allocation> Memory::adopt(u64 address, u64 size, const Purpose& purpose) {
@@ -96,23 +59,36 @@ std::optional<Allocation> Memory::adopt(u64 address, u64 size, const Purpose& pu
   if (in_arena(address) || in_arena(last) || state_->overlapping(address, last) != nullptr) {
     return std::nullopt;
   }
-  return state_->record(address, size, purpose);
+  return state_->record(make_block(address, size), address, size, purpose, Access::ReadWrite);
 }
 
-void Memory::free(u64 address) {
+Allocation Memory::record(BlockPtr block, u64 address, u64 size, const Purpose& purpose,
+                          Access access) {
   const std::lock_guard lock(state_->mutex);
-  const auto entry = state_->allocations.find(address);
-  if (entry == state_->allocations.end()) {
-    throw Error(Failure::InvalidValue, fmt::format("no allocation starts at {:#x}", address));
-  }
-  state_->release(entry);
+  return state_->record(std::move(block), address, size, purpose, access);
+}
+
+BlockPtr Memory::free(u64 address) {
+  const std::lock_guard lock(state_->mutex);
+  BlockPtr block = std::move(state_->starting_at(address).block);
+  state_->entries.erase(address);
+  return block;
+}
+
+void Memory::set_access(u64 address, Access access) {
+  const std::lock_guard lock(state_->mutex);
+  state_->starting_at(address).allocation.access = access;
+}
+
+void Memory::set_synchronous(u64 address, bool synchronous) {
+  const std::lock_guard lock(state_->mutex);
+  state_->starting_at(address).allocation.synchronous = synchronous;
 }
 
 void Memory::free_all(u64 owner) {
   const std::lock_guard lock(state_->mutex);
-  for (auto entry = state_->allocations.begin(); entry != state_->allocations.end();) {
-    entry = entry->second.purpose.owner == owner ? state_->release(entry) : std::next(entry);
-  }
+  std::erase_if(state_->entries,
+                [&](const auto& entry) { return entry.second.allocation.purpose.owner == owner; });
 }
 
 std::optional<Allocation> Memory::find(u64 address) const {
@@ -121,13 +97,24 @@ std::optional<Allocation> Memory::find(u64 address) const {
   return allocation != nullptr ? std::optional(*allocation) : std::nullopt;
 }
 
-bool Memory::in_arena(u64 address) const { return state_->arena.contains(address); }
-
-u64 Memory::total_bytes() const { return state_->total; }
-
-u64 Memory::free_bytes() const {
+std::optional<Allocation> Memory::find(u64 address, u64 bytes, Access access) const {
   const std::lock_guard lock(state_->mutex);
-  return state_->total - state_->used;
+  const Allocation* first = state_->overlapping(address, address);
+  for (const Allocation* part = first; part != nullptr && part->access >= access;) {
+    const u64 end = part->address + part->size;
+    if (bytes <= end - address) return *first;
+    if (part->purpose.origin != Origin::Mapping) break;
+    part = state_->overlapping(end, end);
+  }
+  return std::nullopt;
 }
+
+bool Memory::in_arena(u64 address) const { return state_->storage.contains(address); }
+
+u64 Memory::total_bytes() const { return state_->storage.total_bytes(); }
+
+u64 Memory::free_bytes() const { return state_->storage.free_bytes(); }
+
+Storage& Memory::storage() { return state_->storage; }
 
 }  // namespace softwarp::device

@@ -17,18 +17,48 @@ enum class MemoryKind : u8 {
   Registered,  // the program's own memory, outside the arena
 };
 
-// What an allocation is for. Memory only keeps this.
+// Where an allocation came from, which says how it is freed.
+enum class Origin : u8 {
+  Plain,
+  Pool,
+  Mapping,       // physical memory, mapped into a reservation
+  Imported,      // another process's plain allocation
+  ImportedPool,  // an allocation of another process's pool
+};
+
+enum class Access : u8 { None, Read, ReadWrite };
+
+// What an allocation is for.
 struct Purpose {
   MemoryKind kind = MemoryKind::Device;
-  u64 owner = 0;  // a context's id; 0 for softwarp's own, such as a module's variables
+  u64 owner = 0;  // a context's id; 0 if it outlives contexts, or is a module's variable
   u32 flags = 0;  // as the program gave them
+  Origin origin = Origin::Plain;
+  bool exportable = false;  // its pool or physical memory can become a file descriptor
+  u64 pool = 0;             // the pool's handle
 };
+
+// What lies under an allocation. It is given back when its last owner lets go, which for a
+// stream-ordered allocation is some time after the program has freed that.
+struct Block {
+  u64 address = 0;
+  u64 size = 0;
+  u64 id = 0;  // never used again
+};
+using BlockPtr = std::shared_ptr<const Block>;
+
+class Advice;
+class Storage;
 
 struct Allocation {
   u64 address = 0;
   u64 size = 0;  // as requested
   u64 id = 0;    // never used again
   Purpose purpose;
+  std::weak_ptr<const Block> block;
+  std::shared_ptr<Advice> advice;  // for managed memory
+  Access access = Access::ReadWrite;
+  bool synchronous = false;  // a synchronous copy or fill never returns early
 
   std::byte* data() const { return reinterpret_cast<std::byte*>(address); }
 
@@ -52,19 +82,32 @@ class Memory {
   // Records the program's own memory as an allocation, unless it overlaps one or the arena.
   std::optional<Allocation> adopt(u64 address, u64 size, const Purpose& purpose);
 
-  // Throws Error(InvalidValue) unless an allocation starts at `address`.
-  void free(u64 address);
+  // Makes an allocation of part of a block that has none there.
+  Allocation record(BlockPtr block, u64 address, u64 size, const Purpose& purpose,
+                    Access access = Access::ReadWrite);
+
+  // These throw Error(InvalidValue) unless an allocation starts at `address`. Whoever keeps the
+  // freed allocation's block keeps its bytes usable.
+  BlockPtr free(u64 address);
+  void set_access(u64 address, Access access);
+  void set_synchronous(u64 address, bool synchronous);
+
   void free_all(u64 owner);
 
   // The allocation that contains `address`.
   std::optional<Allocation> find(u64 address) const;
 
-  // Whether `address` is in the arena, allocated or not.
+  // The same, if it holds all of `bytes` and allows `access`. Mappings that touch count as one.
+  std::optional<Allocation> find(u64 address, u64 bytes, Access access) const;
+
+  // Whether `address` is in the arena or a reservation, allocated or not.
   bool in_arena(u64 address) const;
 
   // The machine's memory, or the container's if that is less. No more can be allocated.
   u64 total_bytes() const;
   u64 free_bytes() const;
+
+  Storage& storage();
 
  private:
   struct State;

@@ -86,12 +86,15 @@ Transfer::Transfer(const Memory& memory, const Region& destination, const Region
                    const Extent& extent)
     : memory_(&memory),
       extent_(extent),
-      destination_(locate(destination)),
-      source_(locate(source)) {}
+      destination_(locate(destination, Access::ReadWrite)),
+      source_(locate(source, Access::Read)) {}
 
 Transfer::Transfer(const Memory& memory, const Region& destination, Pattern pattern,
                    const Extent& extent)
-    : memory_(&memory), extent_(extent), destination_(locate(destination)), pattern_(pattern) {}
+    : memory_(&memory),
+      extent_(extent),
+      destination_(locate(destination, Access::ReadWrite)),
+      pattern_(pattern) {}
 
 std::optional<MemoryKind> Transfer::source_kind() const {
   return pattern_ ? MemoryKind::Device : source_.kind();
@@ -103,8 +106,7 @@ void Transfer::stage_source() {
 }
 
 void Transfer::run() const {
-  expect_still_allocated(destination_);
-  expect_still_allocated(source_);
+  const BlockPtr held[] = {hold(destination_), hold(source_)};
   if (pattern_) {
     for_each_row(extent_, [&](u64 y, u64 z) {
       fill_row(row(destination_.region, y, z), extent_.width, *pattern_);
@@ -115,10 +117,10 @@ void Transfer::run() const {
   }
 }
 
-Transfer::Side Transfer::locate(const Region& region) const {
+Transfer::Side Transfer::locate(const Region& region, Access access) const {
   const u64 size = span(region, extent_);
-  const std::optional<Allocation> allocation = memory_->find(region.address);
-  if (allocation && allocation->contains(region.address, size)) return {region, allocation};
+  std::optional<Allocation> allocation = memory_->find(region.address, size, access);
+  if (allocation) return {region, std::move(allocation)};
   if (region.may_be_pageable && !memory_->in_arena(region.address) &&
       is_mapped(region.address, size)) {
     return {region, std::nullopt};
@@ -127,10 +129,9 @@ Transfer::Side Transfer::locate(const Region& region) const {
               fmt::format("no allocation holds the {} bytes at {:#x}", size, region.address));
 }
 
-void Transfer::expect_still_allocated(const Side& side) const {
-  if (!side.allocation) return;
-  const std::optional<Allocation> now = memory_->find(side.region.address);
-  if (now && now->id == side.allocation->id) return;
+BlockPtr Transfer::hold(const Side& side) {
+  if (!side.allocation) return nullptr;
+  if (BlockPtr block = side.allocation->block.lock()) return block;
   throw Error(Failure::IllegalAddress,
               fmt::format("the memory at {:#x} was freed before a queued copy or fill used it",
                           side.region.address));

@@ -49,6 +49,9 @@ class Transfer {
   std::optional<MemoryKind> destination_kind() const { return destination_.kind(); }
   std::optional<MemoryKind> source_kind() const;
 
+  // Whether the program has asked that synchronous calls on either side always wait.
+  bool is_synchronous() const { return destination_.is_synchronous() || source_.is_synchronous(); }
+
   // Reads the source now, so that the program may reuse it.
   void stage_source();
 
@@ -63,10 +66,11 @@ class Transfer {
     std::optional<MemoryKind> kind() const {
       return allocation ? std::optional(allocation->purpose.kind) : std::nullopt;
     }
+    bool is_synchronous() const { return allocation && allocation->synchronous; }
   };
 
-  Side locate(const Region& region) const;
-  void expect_still_allocated(const Side& side) const;
+  Side locate(const Region& region, Access access) const;
+  static BlockPtr hold(const Side& side);
 
   const Memory* memory_;
   Extent extent_;

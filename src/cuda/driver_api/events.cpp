@@ -3,6 +3,7 @@
 
 #include "cuda/call.h"
 #include "cuda/event.h"
+#include "cuda/pools.h"
 #include "cuda/stream.h"
 
 using namespace softwarp;
@@ -14,7 +15,9 @@ CUresult cuEventCreate(CUevent* event, unsigned flags) {
     require_flags(flags, CU_EVENT_BLOCKING_SYNC | CU_EVENT_DISABLE_TIMING | CU_EVENT_INTERPROCESS);
     const bool is_timed = (flags & CU_EVENT_DISABLE_TIMING) == 0;
     require(!is_timed || (flags & CU_EVENT_INTERPROCESS) == 0);
-    *event = driver.resources.add(std::make_shared<Event>(context, is_timed));
+    const auto created = std::make_shared<Event>(context, is_timed);
+    if ((flags & CU_EVENT_INTERPROCESS) != 0) created->shared = std::make_shared<SharedEvent>();
+    *event = driver.resources.add(created);
   });
 }
 
@@ -30,6 +33,7 @@ CUresult cuEventRecordWithFlags(CUevent event_handle, CUstream stream_handle, un
     const auto stream = find_stream(stream_handle);
     require(event->context == stream->context, CUDA_ERROR_INVALID_HANDLE);
     require_flags(flags, 0);  // CU_EVENT_RECORD_EXTERNAL is valid only in a capture
+    if (event->shared) event->shared->record(*stream);
     event->set_marker(stream->submit(device::Marker{}));
   });
 }
@@ -58,6 +62,7 @@ CUresult cuEventSynchronize(CUevent handle) {
   return call([&](Driver& driver) {
     const auto event = find<Event>(handle);
     if (const device::TaskPtr marker = event->marker()) driver.scheduler.wait(*marker);
+    pools().release_excess();
     return event->context->status();
   });
 }

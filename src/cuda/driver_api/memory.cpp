@@ -3,18 +3,21 @@
 #include <initializer_list>
 
 #include "cuda/call.h"
-#include "cuda/stream.h"
+#include "cuda/pools.h"
 #include "device/transfer.h"
 
 using namespace softwarp;
 using namespace softwarp::cuda;
 using device::Allocation;
 using device::MemoryKind;
+using device::Origin;
 
 namespace {
 
 u64 allocate(Context& context, u64 bytes, MemoryKind kind, unsigned flags = 0) {
-  return Driver::get().memory().allocate(bytes, {kind, context.id, flags}).address;
+  device::Memory& memory = Driver::get().memory();
+  return pools().making_room(
+      bytes, [&] { return memory.allocate(bytes, {kind, context.id, flags}).address; });
 }
 
 Allocation find_allocation(u64 address, std::initializer_list<MemoryKind> kinds,
@@ -34,24 +37,10 @@ void release(Driver& driver, u64 address, std::initializer_list<MemoryKind> kind
              CUresult otherwise = CUDA_ERROR_INVALID_VALUE) {
   const Allocation allocation = find_allocation(address, kinds, otherwise);
   const auto owner = driver.contexts.find_by_id(allocation.purpose.owner);
-  require(allocation.address == address && owner != nullptr);
+  require(allocation.address == address && allocation.purpose.origin == Origin::Plain &&
+          owner != nullptr);
   driver.synchronize(*owner);
   driver.memory().free(address);
-}
-
-void require_managed(CUdeviceptr address, size_t bytes) {
-  require(bytes != 0 && find_allocation(address, {MemoryKind::Managed}).contains(address, bytes));
-}
-
-void require_location(CUmemLocation location) {
-  require(location.type >= CU_MEM_LOCATION_TYPE_DEVICE &&
-          location.type <= CU_MEM_LOCATION_TYPE_HOST_NUMA_CURRENT);
-  if (location.type == CU_MEM_LOCATION_TYPE_DEVICE) require_device(location.id);
-}
-
-CUmemLocation location_of(CUdevice device) {
-  return {device == CU_DEVICE_CPU ? CU_MEM_LOCATION_TYPE_HOST : CU_MEM_LOCATION_TYPE_DEVICE,
-          device};
 }
 
 }  // namespace
@@ -87,7 +76,17 @@ CUresult cuMemAllocPitch_v2(CUdeviceptr* address, size_t* pitch, size_t width, s
 
 CUresult cuMemFree_v2(CUdeviceptr address) {
   return call([&](Driver& driver) {
-    if (address != 0) release(driver, address, {MemoryKind::Device, MemoryKind::Managed});
+    if (address == 0) return;
+    // For stream-ordered memory, it is the program that must wait.
+    const std::optional<Allocation> allocation = driver.memory().find(address);
+    require(allocation && allocation->address == address);
+    if (allocation->purpose.origin == Origin::Pool) {
+      pools().free(*allocation);
+    } else if (allocation->purpose.origin == Origin::ImportedPool) {
+      driver.memory().free(address);
+    } else {
+      release(driver, address, {MemoryKind::Device, MemoryKind::Managed});
+    }
   });
 }
 
@@ -151,52 +150,12 @@ CUresult cuMemHostGetFlags(unsigned* flags, void* pointer) {
       [&](Driver&, Context&) { required(flags) = find_page_locked(pointer).purpose.flags; });
 }
 
-// Managed memory. It has only one place to be, so hints about where it should be are just checked.
+// Managed memory.
 
 CUresult cuMemAllocManaged(CUdeviceptr* address, size_t bytes, unsigned flags) {
   return call([&](Driver&, Context& context) {
     require(address != nullptr && bytes != 0);
     require(flags == CU_MEM_ATTACH_GLOBAL || flags == CU_MEM_ATTACH_HOST);
     *address = allocate(context, bytes, MemoryKind::Managed, flags);
-  });
-}
-
-CUresult cuMemPrefetchAsync_v2(CUdeviceptr address, size_t bytes, CUmemLocation location,
-                               unsigned flags, CUstream stream) {
-  return call([&](Driver&) {
-    find_stream(stream);
-    require_flags(flags, 0);
-    require_managed(address, bytes);
-    require_location(location);
-  });
-}
-
-CUresult cuMemPrefetchAsync(CUdeviceptr address, size_t bytes, CUdevice device, CUstream stream) {
-  return cuMemPrefetchAsync_v2(address, bytes, location_of(device), 0, stream);
-}
-
-CUresult cuMemAdvise_v2(CUdeviceptr address, size_t bytes, CUmem_advise advice,
-                        CUmemLocation location) {
-  return call([&](Driver&, Context&) {
-    require_managed(address, bytes);
-    require(advice >= CU_MEM_ADVISE_SET_READ_MOSTLY && advice <= CU_MEM_ADVISE_UNSET_ACCESSED_BY);
-    if (advice == CU_MEM_ADVISE_SET_PREFERRED_LOCATION || advice >= CU_MEM_ADVISE_SET_ACCESSED_BY) {
-      require_location(location);
-    }
-  });
-}
-
-CUresult cuMemAdvise(CUdeviceptr address, size_t bytes, CUmem_advise advice, CUdevice device) {
-  return cuMemAdvise_v2(address, bytes, advice, location_of(device));
-}
-
-CUresult cuStreamAttachMemAsync(CUstream stream, CUdeviceptr address, size_t bytes,
-                                unsigned flags) {
-  return call([&](Driver&) {
-    find_stream(stream);
-    const Allocation allocation = find_allocation(address, {MemoryKind::Managed});
-    require(allocation.address == address && (bytes == 0 || bytes == allocation.size));
-    require(flags == CU_MEM_ATTACH_GLOBAL || flags == CU_MEM_ATTACH_HOST ||
-            flags == CU_MEM_ATTACH_SINGLE);
   });
 }

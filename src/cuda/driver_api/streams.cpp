@@ -1,5 +1,6 @@
 // Streams, and host functions in them.
 #include "cuda/call.h"
+#include "cuda/pools.h"
 #include "cuda/stream.h"
 #include "cuda/thread_state.h"
 
@@ -53,6 +54,7 @@ CUresult cuStreamSynchronize(CUstream handle) {
   return call([&](Driver& driver) {
     const auto stream = find_stream(handle);
     driver.scheduler.wait(*stream->queue);
+    pools().release_excess();
     return stream->context->status();
   });
 }

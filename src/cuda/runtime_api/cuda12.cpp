@@ -34,6 +34,24 @@ cudaError_t advise(const void* pointer, size_t bytes, cudaMemoryAdvise advice, i
       [&] { return cuMemAdvise(address_of(pointer), bytes, CUmem_advise(advice), device); });
 }
 
+cudaError_t copy_batch(void** destinations, void** sources, size_t* sizes, size_t count,
+                       cudaMemcpyAttributes* attributes, size_t* starts, size_t attribute_count,
+                       size_t* failed, cudaStream_t stream) {
+  return with_context([&] {
+    return cuMemcpyBatchAsync(as<CUdeviceptr>(destinations), as<CUdeviceptr>(sources), sizes, count,
+                              as<CUmemcpyAttributes>(attributes), starts, attribute_count, failed,
+                              stream);
+  });
+}
+
+cudaError_t copy_3d_batch(size_t count, cudaMemcpy3DBatchOp* operations, size_t* failed,
+                          unsigned long long flags, cudaStream_t stream) {
+  return with_context([&] {
+    return cuMemcpy3DBatchAsync(count, as<CUDA_MEMCPY3D_BATCH_OP>(operations), failed, flags,
+                                stream);
+  });
+}
+
 }  // namespace
 
 std::span<const EntryPoint> cuda12_entry_points() {
@@ -46,6 +64,10 @@ std::span<const EntryPoint> cuda12_entry_points() {
       {"cudaEventElapsedTime_v2", cudaEventElapsedTime},
       {"cudaMemAdvise", advise},
       {"cudaMemAdvise_v2", cudaMemAdvise},
+      {"cudaMemcpyBatchAsync", copy_batch},
+      {"cudaMemcpyBatchAsync_ptsz", PerThread<copy_batch>::call},
+      {"cudaMemcpy3DBatchAsync", copy_3d_batch},
+      {"cudaMemcpy3DBatchAsync_ptsz", PerThread<copy_3d_batch>::call},
       {"cudaMemPrefetchAsync", prefetch},
       {"cudaMemPrefetchAsync_ptsz", PerThread<prefetch>::call},
       {"cudaMemPrefetchAsync_v2", cudaMemPrefetchAsync},

@@ -109,6 +109,48 @@ cudaError_t cudaMemAdvise(const void* pointer, size_t bytes, cudaMemoryAdvise ad
   });
 }
 
+cudaError_t cudaMemPrefetchBatchAsync(void** pointers, size_t* sizes, size_t count,
+                                      cudaMemLocation* locations, size_t* starts,
+                                      size_t location_count, unsigned long long flags,
+                                      cudaStream_t stream) {
+  return with_context([&] {
+    return cuMemPrefetchBatchAsync(as<CUdeviceptr>(pointers), sizes, count,
+                                   as<CUmemLocation>(locations), starts, location_count, flags,
+                                   stream);
+  });
+}
+
+cudaError_t cudaMemDiscardBatchAsync(void** pointers, size_t* sizes, size_t count,
+                                     unsigned long long flags, cudaStream_t stream) {
+  return with_context([&] {
+    return cuMemDiscardBatchAsync(as<CUdeviceptr>(pointers), sizes, count, flags, stream);
+  });
+}
+
+cudaError_t cudaMemDiscardAndPrefetchBatchAsync(void** pointers, size_t* sizes, size_t count,
+                                                cudaMemLocation* locations, size_t* starts,
+                                                size_t location_count, unsigned long long flags,
+                                                cudaStream_t stream) {
+  return with_context([&] {
+    return cuMemDiscardAndPrefetchBatchAsync(as<CUdeviceptr>(pointers), sizes, count,
+                                             as<CUmemLocation>(locations), starts, location_count,
+                                             flags, stream);
+  });
+}
+
+cudaError_t cudaMemRangeGetAttributes(void** data, size_t* sizes, cudaMemRangeAttribute* attributes,
+                                      size_t count, const void* pointer, size_t bytes) {
+  return with_context([&] {
+    return cuMemRangeGetAttributes(data, sizes, as<CUmem_range_attribute>(attributes), count,
+                                   address_of(pointer), bytes);
+  });
+}
+
+cudaError_t cudaMemRangeGetAttribute(void* data, size_t size, cudaMemRangeAttribute attribute,
+                                     const void* pointer, size_t bytes) {
+  return cudaMemRangeGetAttributes(&data, &size, &attribute, 1, pointer, bytes);
+}
+
 cudaError_t cudaStreamAttachMemAsync(cudaStream_t stream, void* pointer, size_t bytes,
                                      unsigned flags) {
   return with_context(

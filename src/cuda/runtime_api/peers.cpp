@@ -1,0 +1,61 @@
+// Copies between devices, and peer access. There is one device, which is not its own peer.
+#include "cuda/runtime/call.h"
+
+using namespace softwarp::cuda;
+using namespace softwarp::cuda::runtime;
+
+namespace {
+
+cudaMemcpy3DParms without_devices(const cudaMemcpy3DPeerParms* description) {
+  const cudaMemcpy3DPeerParms& c = required(description);
+  require_device(c.srcDevice);
+  require_device(c.dstDevice);
+  return {c.srcArray, c.srcPos, c.srcPtr, c.dstArray,
+          c.dstPos,   c.dstPtr, c.extent, cudaMemcpyDefault};
+}
+
+}  // namespace
+
+cudaError_t cudaMemcpy3DPeer(const cudaMemcpy3DPeerParms* description) {
+  return with_context([&] {
+    const cudaMemcpy3DParms plain = without_devices(description);
+    return CUresult(cudaMemcpy3D(&plain));
+  });
+}
+
+cudaError_t cudaMemcpy3DPeerAsync(const cudaMemcpy3DPeerParms* description, cudaStream_t stream) {
+  return with_context([&] {
+    const cudaMemcpy3DParms plain = without_devices(description);
+    return CUresult(cudaMemcpy3DAsync(&plain, stream));
+  });
+}
+
+cudaError_t cudaDeviceEnablePeerAccess(int /*peer*/, unsigned flags) {
+  return with_context([&] {
+    require_flags(flags, 0);
+    return CUDA_ERROR_INVALID_DEVICE;
+  });
+}
+
+cudaError_t cudaDeviceDisablePeerAccess(int peer) {
+  return with_context([&] {
+    require_device(peer);
+    return CUDA_ERROR_PEER_ACCESS_NOT_ENABLED;
+  });
+}
+
+cudaError_t cudaDeviceGetP2PAttribute(int* value, cudaDeviceP2PAttr attribute, int source,
+                                      int destination) {
+  return with_device([&] {
+    return cuDeviceGetP2PAttribute(value, CUdevice_P2PAttribute(attribute), source, destination);
+  });
+}
+
+cudaError_t cudaDeviceGetP2PAtomicCapabilities(unsigned* capabilities,
+                                               const cudaAtomicOperation* operations,
+                                               unsigned count, int source, int destination) {
+  return with_device([&] {
+    return cuDeviceGetP2PAtomicCapabilities(capabilities, as<const CUatomicOperation>(operations),
+                                            count, source, destination);
+  });
+}

@@ -1,0 +1,31 @@
+// What the program has said about the pages of a managed allocation. The memory has only one place
+// to be, so this is kept just to be asked for.
+#pragma once
+
+#include <array>
+#include <map>
+#include <mutex>
+
+#include "base/integers.h"
+
+namespace softwarp::device {
+
+// Safe to use from many threads. A range is not empty, counts from the allocation's start, and is
+// widened to whole pages. The caller gives values their meaning, and all are 0 at first.
+class Advice {
+ public:
+  enum class Topic : u8 { ReadMostly, Preferred, LastPrefetch, UsedByDevice, UsedByHost, Count };
+
+  void set(Topic topic, u64 offset, u64 bytes, u64 value);
+
+  // The value that all the range's pages have, or 0 if they differ.
+  u64 common(Topic topic, u64 offset, u64 bytes) const;
+
+ private:
+  mutable std::mutex mutex_;
+
+  // Each entry is a page whose value differs from the one before.
+  std::array<std::map<u64, u64>, static_cast<size_t>(Topic::Count)> changes_;
+};
+
+}  // namespace softwarp::device

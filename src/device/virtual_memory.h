@@ -1,0 +1,73 @@
+// Reserved addresses, and the physical memory that the program maps into them.
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <vector>
+
+#include "device/memory.h"
+#include "device/shared_file.h"
+
+namespace softwarp::device {
+
+// Memory with no address of its own.
+struct PhysicalMemory {
+  BlockPtr charge;  // null if another process made it
+  std::unique_ptr<SharedPages> pages;
+  Purpose purpose;  // of its mappings
+};
+
+// Safe to use from many threads. A range that is not as described throws Error(InvalidValue).
+class VirtualMemory {
+ public:
+  static constexpr u64 kGranularity = u64{2} << 20;
+
+  // Kernels and the host use the same pages, which allow what either may do.
+  struct Rights {
+    Access device = Access::None;
+    Access host = Access::None;
+  };
+
+  struct Mapping {
+    u64 address = 0;
+    u64 size = 0;
+    std::shared_ptr<const PhysicalMemory> physical;
+    Rights rights;
+  };
+
+  explicit VirtualMemory(Memory& memory) : memory_(memory) {}
+
+  // As Storage::reserve.
+  u64 reserve(u64 size, u64 alignment, u64 hint);
+
+  // The range is a whole reservation, with nothing mapped.
+  void free(u64 address, u64 size);
+
+  // The range lies in a reservation, and none of it is mapped. The mapping has no rights.
+  void map(u64 address, u64 size, std::shared_ptr<const PhysicalMemory> physical);
+
+  // The range is made of whole mappings, with no gaps.
+  std::vector<Mapping> mappings(u64 address, u64 size) const;
+  void unmap(u64 address, u64 size);
+  void set_access(u64 address, u64 size, Access Rights::* side, Access access);
+
+  // The mapping that holds `address`.
+  Mapping mapping_at(u64 address) const;
+
+ private:
+  // These need the mutex.
+  const Mapping* overlapping(u64 address, u64 size) const;
+  std::vector<Mapping> tiling(u64 address, u64 size) const;
+
+  Memory& memory_;
+  mutable std::mutex mutex_;
+  std::map<u64, BlockPtr> reservations_;  // both by address
+  std::map<u64, Mapping> mappings_;
+};
+
+// Maps `size` bytes of another process's file as an allocation. Throws Error(InvalidValue) unless
+// the file has them.
+Allocation import_allocation(Memory& memory, const FilePosition& position, u64 size,
+                             const Purpose& purpose);
+
+}  // namespace softwarp::device
