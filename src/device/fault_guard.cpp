@@ -1,5 +1,6 @@
 #include "device/fault_guard.h"
 
+#include <dlfcn.h>
 #include <pthread.h>
 
 #include <array>
@@ -8,6 +9,7 @@
 #include <csignal>
 #include <mutex>
 
+#include "device/fault_filter.h"
 #include "device/page_move.h"
 
 namespace softwarp::device {
@@ -47,12 +49,25 @@ void pass_on(int signal, const siginfo_t& information) {
   if (was_sent) raise(signal);
 }
 
+// Returns whether the faulting instruction should just run again.
+bool filter_fault(int signal, const siginfo_t& information) {
+  if (information.si_code <= 0) return false;
+  if (signal == SIGSEGV && await_moved_page(reinterpret_cast<u64>(information.si_addr)))
+    return true;
+  if (pthread_getspecific(guard_key()) != nullptr) abandon_guarded_run();
+  return false;
+}
+
 void on_signal(int signal, siginfo_t* information, void* /*context*/) {
-  if (information->si_code > 0) {
-    if (signal == SIGSEGV && await_moved_page(reinterpret_cast<u64>(information->si_addr))) return;
-    if (pthread_getspecific(guard_key()) != nullptr) abandon_guarded_run();
-  }
-  pass_on(signal, *information);
+  if (!filter_fault(signal, *information)) pass_on(signal, *information);
+}
+
+// Returns whether there is a preload.
+bool install_through_preload() {
+  void* const address = dlsym(RTLD_DEFAULT, "softwarp_filter_faults");
+  if (address != nullptr)
+    reinterpret_cast<decltype(&softwarp_filter_faults)>(address)(filter_fault);
+  return address != nullptr;
 }
 
 bool is_installed(int signal) {
@@ -66,6 +81,8 @@ bool is_installed(int signal) {
 void install_fault_handlers() {
   static std::mutex mutex;
   guard_key();
+  static const bool stays_first = install_through_preload();
+  if (stays_first) return;
   // Each look costs a system call, and crash reporters take both signals or neither.
   if (is_installed(SIGSEGV)) return;
   const std::lock_guard lock(mutex);

@@ -5,7 +5,8 @@
 
 namespace softwarp::device {
 
-// Puts our SIGSEGV and SIGBUS handlers first, again if the program has displaced them.
+// Puts our SIGSEGV and SIGBUS handlers first, again if the program has displaced them. With the
+// preload, it cannot.
 void install_fault_handlers();
 
 // Calls `body(argument)`. Returns false if it faulted or was abandoned; no destructors have then

@@ -14,3 +14,6 @@ add_custom_command(
   DEPENDS ${kernels}
   VERBATIM)
 target_sources(cuda_test PRIVATE kernels.fatbin kernels.cubin)
+
+target_compile_definitions(cuda_test PRIVATE PRELOAD="$<TARGET_FILE:softwarp_preload>")
+add_dependencies(cuda_test softwarp_preload)
