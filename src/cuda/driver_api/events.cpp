@@ -33,8 +33,8 @@ CUresult cuEventRecordWithFlags(CUevent event_handle, CUstream stream_handle, un
     const auto stream = find_stream(stream_handle);
     require(event->context == stream->context, CUDA_ERROR_INVALID_HANDLE);
     require_flags(flags, 0);  // CU_EVENT_RECORD_EXTERNAL is valid only in a capture
-    if (event->shared) event->shared->record(*stream);
     event->set_marker(stream->submit(device::Marker{}));
+    if (event->shared) event->shared->record(*stream);
   });
 }
 
