@@ -100,9 +100,13 @@ class Client {
     use(shared_[random_() % shared_.size()]);
 
     const bool frees_in_order = flip();
-    if (frees_in_order) EXPECT_OK(cudaFreeAsync(data, second));
+    if (frees_in_order) {
+      EXPECT_OK(cudaFreeAsync(data, second));
+    }
     EXPECT_OK(flip() ? int{cudaStreamSynchronize(second)} : int{cuCtxSynchronize()});
-    if (!frees_in_order) EXPECT_OK(cuMemFree(address_of(data)));
+    if (!frees_in_order) {
+      EXPECT_OK(cuMemFree(address_of(data)));
+    }
     EXPECT_EQ(result_[0], start + 4);
     EXPECT_EQ(result_[kWords - 1], start + 3);
   }

@@ -1,4 +1,5 @@
 // Batches of copies, each said in terms of a single copy.
+#include "cuda/arrays.h"
 #include "cuda/batch.h"
 #include "cuda/call.h"
 #include "device/transfer.h"
@@ -49,11 +50,11 @@ struct Side {
   CUoffset3D corner{};
 };
 
-// 0 for a pointer, whose elements are those of the other side.
-size_t element_bytes_of(const CUmemcpy3DOperand& operand) {
-  if (operand.type == CU_MEMCPY_OPERAND_TYPE_POINTER) return 0;
-  require(operand.type == CU_MEMCPY_OPERAND_TYPE_ARRAY);
-  unsupported("a CUDA array in a batch of copies");
+// Null for a pointer.
+CUarray array_of(const CUmemcpy3DOperand& operand) {
+  if (operand.type == CU_MEMCPY_OPERAND_TYPE_POINTER) return nullptr;
+  require(operand.type == CU_MEMCPY_OPERAND_TYPE_ARRAY && operand.op.array.array != nullptr);
+  return operand.op.array.array;
 }
 
 Side side_of(const CUmemcpy3DOperand& operand, const CUextent3D& extent, size_t element_bytes) {
@@ -73,10 +74,8 @@ Side side_of(const CUmemcpy3DOperand& operand, const CUextent3D& extent, size_t 
 CUDA_MEMCPY3D as_single_copy(const CUDA_MEMCPY3D_BATCH_OP& operation) {
   const CUextent3D& extent = operation.extent;
   require(extent.width != 0 && extent.height != 0 && extent.depth != 0);
-  const size_t source_bytes = element_bytes_of(operation.src);
-  const size_t destination_bytes = element_bytes_of(operation.dst);
-  require(source_bytes == 0 || destination_bytes == 0 || source_bytes == destination_bytes);
-  const size_t element_bytes = std::max({source_bytes, destination_bytes, size_t{1}});
+  const size_t element_bytes =
+      cuda::element_bytes(array_of(operation.dst), array_of(operation.src));
   const Side from = side_of(operation.src, extent, element_bytes);
   const Side to = side_of(operation.dst, extent, element_bytes);
   return {.srcXInBytes = from.corner.x,
