@@ -6,15 +6,17 @@
 #include "flow/passes.h"
 
 namespace softwarp::flow {
-namespace {
 
 bool observes_other_threads(const Instruction& instruction) {
+  if (instruction.op == Op::Call) return instruction.has(Mod::Volatile);
   if (!instruction.is(ptx::kLoads) || instruction.space == Space::Local) return false;
   if (std::ranges::none_of(instruction.results, &Operand::is_present)) return false;
   return instruction.is(ptx::kStores) || instruction.op == Op::MbarrierTest ||
          instruction.modifiers.has_any(
              {Mod::Volatile, Mod::Relaxed, Mod::Acquire, Mod::Cv, Mod::Cg});
 }
+
+namespace {
 
 // What is observed can also reach a branch through memory, as all values do in debug builds, or
 // through a barrier's vote.
@@ -31,7 +33,9 @@ std::vector<bool> find_observed_values(const Graph& graph) {
   spread_from(observes_other_threads);
 
   const auto passes_it_on = [&](const Instruction& instruction) {
-    return (instruction.op == Op::St || instruction.op == Op::Barrier) &&
+    if (instruction.op == Op::Call && instruction.has(Mod::Volatile)) return true;
+    return (instruction.op == Op::St || instruction.op == Op::Barrier ||
+            instruction.op == Op::Call) &&
            instruction.space != Space::Global && any_marked(instruction.sources, observed);
   };
   const bool escapes = std::ranges::any_of(graph.blocks, [&](const Block& block) {
@@ -39,7 +43,7 @@ std::vector<bool> find_observed_values(const Graph& graph) {
   });
   if (escapes) {
     spread_from([](const Instruction& instruction) {
-      return instruction.op == Op::BarrierResult ||
+      return instruction.op == Op::BarrierResult || instruction.op == Op::Call ||
              (instruction.op == Op::Ld && instruction.space != Space::Global &&
               instruction.space != Space::Param && instruction.space != Space::Const);
     });

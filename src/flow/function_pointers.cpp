@@ -38,7 +38,7 @@ bool fits(const ptx::Module& module, const ptx::Function& caller, const Operands
   if (actuals.size() > formals.size()) return false;
   for (size_t i = 0; i < formals.size(); ++i) {
     const u64 bits = passed_bits(module, callee, formals[i]);
-    if (bits == 0) continue;
+    if (bits == 0 || (i < actuals.size() && actuals[i].kind == Kind::Sink)) continue;
     if (i >= actuals.size() || passed_bits(module, caller, actuals[i]) != bits) return false;
   }
   return true;
@@ -64,6 +64,12 @@ u64 passed_bits(const ptx::Module& module, const ptx::Function& function,
   return ptx::bits_of(is_register ? function.registers[operand.index].type : operand.type);
 }
 
+bool sizes_fit(const ptx::Module& module, const ptx::Function& caller, const ptx::Instruction& call,
+               const ptx::Function& callee) {
+  return fits(module, caller, call.operands[0].elements, callee, callee.results) &&
+         fits(module, caller, call.operands[2].elements, callee, callee.parameters);
+}
+
 std::vector<u32> CallTargets::of(const ptx::Function& caller, const ptx::Instruction& call) {
   std::set<u32> named;
   note_functions(module_, call.operands, named);
@@ -72,9 +78,7 @@ std::vector<u32> CallTargets::of(const ptx::Function& caller, const ptx::Instruc
   if (!address_taken_) address_taken_ = find_address_taken(module_);
   std::vector<u32> targets;
   std::ranges::copy_if(*address_taken_, std::back_inserter(targets), [&](u32 index) {
-    const ptx::Function& callee = module_.functions[index];
-    return fits(module_, caller, call.operands[0].elements, callee, callee.results) &&
-           fits(module_, caller, call.operands[2].elements, callee, callee.parameters);
+    return sizes_fit(module_, caller, call, module_.functions[index]);
   });
   return targets;
 }

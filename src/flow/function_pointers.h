@@ -16,6 +16,10 @@ u64 function_address(const ptx::Module& module, u32 function);
 u64 passed_bits(const ptx::Module& module, const ptx::Function& function,
                 const ptx::Operand& operand);
 
+// Whether the call's arguments and results are as large as the callee's.
+bool sizes_fit(const ptx::Module& module, const ptx::Function& caller, const ptx::Instruction& call,
+               const ptx::Function& callee);
+
 class CallTargets {
  public:
   explicit CallTargets(const ptx::Module& module) : module_(module) {}

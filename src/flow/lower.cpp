@@ -1,8 +1,8 @@
 #include "flow/lower.h"
 
-#include <algorithm>
 #include <map>
 
+#include "flow/calls.h"
 #include "flow/expand.h"
 #include "flow/rewrite.h"
 #include "flow/scope.h"
@@ -15,13 +15,13 @@ using Kind = ptx::Operand::Kind;
 
 class Lowering {
  public:
-  Lowering(const ptx::Module& module, const Survey& survey) : module_(module), survey_(survey) {}
+  Lowering(const ptx::Module& module, const Survey& survey)
+      : calls_(builder_, module, survey,
+               [this](Scope& scope, BlockId after) { lower_body(scope, after); }) {}
 
-  Lowered run(const ptx::Function& kernel) && {
-    Scope scope(builder_, module_, survey_, kernel, 0);
-    builder_.fall_into(builder_.add_block());
-    lower_body(scope, Builder::kExit);
-    return {std::move(builder_).finish(), local_bytes_};
+  Routine run(const ptx::Function& function) && {
+    const u64 frame_bytes = calls_.lower_routine(function);
+    return {std::move(builder_).finish(), frame_bytes};
   }
 
  private:
@@ -43,7 +43,6 @@ class Lowering {
       if (index < function.body.size()) lower_guarded(function.body[index], body);
     }
     builder_.jump(return_block);
-    local_bytes_ = std::max(local_bytes_, scope.frame_end());
   }
 
   static BlockId block_of(const ptx::Operand& label, const Body& body) {
@@ -80,7 +79,7 @@ class Lowering {
   }
 
   void lower_instruction(const ptx::Instruction& source, Body& body) {
-    if (source.op == Op::Call) return inline_call(source, body.scope);
+    if (calls_.lower(source, body.scope)) return;
     if (source.op == Op::Brx) return lower_indexed_branch(source, body);
     if (is_copy(source.op)) return emit_copy(builder_, body.scope, source);
     if (uses_texture(source.op)) return emit_texture_access(builder_, body.scope, source);
@@ -124,70 +123,19 @@ class Lowering {
     builder_.jump(Builder::kExit);
   }
 
-  void inline_call(const ptx::Instruction& call, Scope& caller) {
-    const ptx::Function& function = callee_of(module_, call);
-    const std::vector<ptx::Operand>& results = call.operands[0].elements;
-    const std::vector<ptx::Operand>& arguments = call.operands[2].elements;
-    Scope callee(builder_, module_, survey_, function, caller.frame_end());
-
-    for (size_t i = 0; i < arguments.size(); ++i) {
-      if (!share_memory(caller, arguments[i], callee, function.parameters[i])) {
-        copy(caller, arguments[i], callee, function.parameters[i]);
-      }
-    }
-    std::vector<size_t> copied_results;
-    for (size_t i = 0; i < results.size(); ++i) {
-      if (share_memory(caller, results[i], callee, function.results[i])) continue;
-      copied_results.push_back(i);
-      if (function.results[i].kind == Kind::Variable) callee.allocate(function.results[i].index);
-    }
-
-    const BlockId after = builder_.add_block();
-    lower_body(callee, after);
-    builder_.set_origin(&call);
-    builder_.continue_at(after);
-    for (const size_t i : copied_results) copy(callee, function.results[i], caller, results[i]);
-  }
-
-  // A .param variable lasts for one call, so the callee can work on the caller's.
-  static bool share_memory(Scope& caller, const ptx::Operand& actual, Scope& callee,
-                           const ptx::Operand& formal) {
-    if (actual.kind != Kind::Variable || formal.kind != Kind::Variable) return false;
-    callee.bind(formal.index, caller.address_of(actual.index));
-    return true;
-  }
-
-  // Passes a value of which at least one end is not in memory.
-  void copy(Scope& from, const ptx::Operand& source, Scope& to, const ptx::Operand& destination) {
-    Instruction move;
-    if (source.kind == Kind::Variable) {
-      const Address address = from.address_of(source.index);
-      move = {Op::Ld, {}, {address.base}, {}, {}, address.space};
-    } else if (destination.kind == Kind::Variable) {
-      const Address address = to.address_of(destination.index);
-      move = {Op::St, {}, {address.base}, {}, {}, address.space};
-    }
-    if (source.kind != Kind::Variable) from.read(source, move.sources);
-    if (destination.kind != Kind::Variable) to.write(destination, move.results);
-    move.types[0] = (move.results.empty() ? move.sources : move.results).back().type;
-    if (move.op == Op::Mov) {
-      emit_rewritten(builder_, std::move(move));
-    } else {
-      builder_.emit(std::move(move));
-    }
-    to.finish_writes();
-  }
-
-  const ptx::Module& module_;
-  const Survey& survey_;
   Builder builder_;
-  u64 local_bytes_ = 0;
+  Calls calls_;
 };
 
 }  // namespace
 
-Lowered lower(const ptx::Module& module, const ptx::Function& kernel, const Survey& survey) {
-  return Lowering(module, survey).run(kernel);
+std::vector<Routine> lower(const ptx::Module& module, const Survey& survey) {
+  std::vector<Routine> routines;
+  routines.reserve(survey.calls.routines.size());
+  for (const CallGraph::Routine& routine : survey.calls.routines) {
+    routines.push_back(Lowering(module, survey).run(*routine.function));
+  }
+  return routines;
 }
 
 }  // namespace softwarp::flow

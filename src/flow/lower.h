@@ -1,17 +1,12 @@
-// Turns a kernel into a graph, inlining its calls.
+// Turns a kernel, and each function that is not inlined, into a graph.
 #pragma once
 
-#include "flow/graph.h"
-#include "flow/survey.h"
+#include "flow/link.h"
 
 namespace softwarp::flow {
 
-struct Lowered {
-  Graph graph;  // in no order yet: the entry is Builder::kEntry and the exit Builder::kExit
-  u64 local_bytes = 0;
-};
-
-// The survey must have found no obstacles.
-Lowered lower(const ptx::Module& module, const ptx::Function& kernel, const Survey& survey);
+// The survey must have found no obstacles. The blocks are in no order yet: the entry is
+// Builder::kEntry and the exit Builder::kExit.
+std::vector<Routine> lower(const ptx::Module& module, const Survey& survey);
 
 }  // namespace softwarp::flow

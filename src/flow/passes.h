@@ -23,6 +23,9 @@ void propagate_copies(Graph& graph);
 // Drops results that nothing reads, and instructions that then do nothing.
 void remove_dead_code(Graph& graph);
 
+// Whether it reads what another thread may be changing, or calls something that does.
+bool observes_other_threads(const Instruction& instruction);
+
 // Sets Block::polls.
 void find_polling_loops(Graph& graph, const std::vector<Loop>& loops);
 

@@ -20,21 +20,51 @@ Type unsigned_as(Type type) {
 }  // namespace
 
 Scope::Scope(Builder& builder, const ptx::Module& module, const Survey& survey,
-             const ptx::Function& function, u64 frame_start)
+             const ptx::Function& function, Operand frame_base, u64 frame_start)
     : builder_(builder),
       module_(module),
       survey_(survey),
       function_(function),
       frame_(survey.frames.at(&function)),
+      frame_base_(frame_base),
       frame_start_(round_up(frame_start, frame_.alignment)),
       frame_end_(frame_start_ + frame_.bytes),
       registers_(function.registers.size()) {}
 
-Address Scope::allocate(u32 variable) {
-  const ptx::Variable& declaration = module_.variables[variable];
-  const u64 offset = round_up(frame_end_, declaration.alignment);
-  frame_end_ = offset + declaration.size;
-  return formals_[variable] = window_offset(Space::Local, offset);
+Address Scope::in_frame(u64 offset) const {
+  if (frame_base_.is_constant()) return window_offset(Space::Local, frame_base_.bits + offset);
+  return {Space::Local, frame_base_, static_cast<i64>(offset)};
+}
+
+void Scope::bind(const ptx::Operand& formal, const Place& place) {
+  if (formal.kind == Kind::Variable) {
+    places_[formal.index] = place;
+  } else {
+    std::ranges::transform(place.cells, registers_[formal.index].begin(), &Cell::value);
+  }
+}
+
+Place Scope::allocate(u64 bytes, u64 alignment) {
+  const u64 offset = round_up(frame_end_, alignment);
+  frame_end_ = offset + bytes;
+  return {in_frame(offset), bytes};
+}
+
+Place Scope::place_of(const ptx::Operand& operand) {
+  if (operand.kind == Kind::Sink) return {};
+  if (operand.kind != Kind::Variable) {
+    Place place{.bytes = ptx::bytes_of(operand.type), .cells = cells_for(operand.type)};
+    std::vector<Operand> parts;
+    read(operand, parts);
+    for (size_t i = 0; i < parts.size(); ++i) place.cells[i].value = parts[i];
+    return place;
+  }
+  const u64 bytes = module_.variables[operand.index].size;
+  if (!is_in_cells(operand.index)) return {address_of(operand.index), bytes};
+  const auto [entry, is_new] = places_.try_emplace(operand.index);
+  if (is_new) entry->second = make_place(builder_, frame_.cells.at(operand.index));
+  entry->second.bytes = bytes;
+  return entry->second;
 }
 
 Address Scope::address_of(u32 variable) {
@@ -44,11 +74,10 @@ Address Scope::address_of(u32 variable) {
   }
   if (space == Space::Shared) return window_offset(space, survey_.shared_offsets.at(variable));
   if (const auto local = frame_.offsets.find(variable); local != frame_.offsets.end()) {
-    return window_offset(Space::Local, frame_start_ + local->second);
+    return in_frame(frame_start_ + local->second);
   }
   if (function_.is_kernel) return window_offset(space, survey_.parameter_offsets.at(variable));
-  const auto formal = formals_.find(variable);
-  return formal != formals_.end() ? formal->second : allocate(variable);
+  return places_.at(variable).memory.value();
 }
 
 Address Scope::address(const ptx::Operand& operand, const ptx::Instruction& instruction) {
@@ -56,7 +85,7 @@ Address Scope::address(const ptx::Operand& operand, const ptx::Instruction& inst
   Address result{instruction.space};
   if (base.kind == Kind::Variable) {
     result = address_of(base.index);
-    result.offset = static_cast<i64>(base.value);
+    result.offset = static_cast<i64>(result.offset + base.value);
   } else if (base.kind == Kind::Register) {
     const Operand whole = parts_of(base.index)[0];
     result.base = whole.as(unsigned_as(whole.type));
@@ -116,8 +145,9 @@ Operand Scope::read(const ptx::Operand& operand) {
       return Operand::constant(function_address(module_, operand.index), operand.type);
     case Kind::Variable: {
       const Type type = ptx::bits_of(operand.type) > 32 ? Type::U64 : Type::U32;
-      const Operand start = builder_.convert(address_of(operand.index).base, type);
-      return builder_.add_offset(start, static_cast<i64>(operand.value)).as(operand.type);
+      const Address address = address_of(operand.index);
+      const auto offset = static_cast<i64>(address.offset + operand.value);
+      return builder_.add_offset(builder_.convert(address.base, type), offset).as(operand.type);
     }
     default:
       return {Operand::Kind::Absent, operand.type};

@@ -3,9 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 #include <set>
 
+#include "flow/function_pointers.h"
 #include "flow/limits.h"
+#include "flow/system_calls.h"
 #include "ptx/demangle.h"
 
 namespace softwarp::flow {
@@ -23,7 +26,9 @@ class Surveyor {
   Survey run(const ptx::Function& kernel) && {
     check_header(kernel);
     lay_out_parameters(kernel);
-    if (visit(kernel, 0).instructions > kMaxInlinedInstructions) {
+    survey_.calls = find_calls(module_, kernel);
+    for (const ptx::Function* function : survey_.calls.functions) visit(*function);
+    if (survey_.calls.instructions > kMaxInlinedInstructions) {
       refuse(kernel.location, fmt::format("the kernel has more than {} instructions once its "
                                           "calls are inlined",
                                           kMaxInlinedInstructions));
@@ -33,13 +38,6 @@ class Surveyor {
   }
 
  private:
-  // Of a function with its calls inlined.
-  struct Extent {
-    u64 instructions = 0;
-    u32 depth = 0;
-    bool is_complete = false;
-  };
-
   // Each cause is reported where it first occurs.
   void refuse(ptx::Location location, const std::string& message) {
     if (!causes_.insert(message).second) return;
@@ -95,49 +93,47 @@ class Surveyor {
     for (const u32 index : dynamic) survey_.shared_offsets[index] = survey_.summary.shared_bytes;
   }
 
-  Extent visit(const ptx::Function& function, u32 depth) {
-    if (const auto known = extents_.find(&function); known != extents_.end()) return known->second;
-    extents_[&function] = {};
-    Extent extent{function.body.size() + 1, 0, true};
-    FrameLayout frame;
+  void visit(const ptx::Function& function) {
+    FrameLayout& frame = survey_.frames[&function];
+    frame.cells = lay_out_cells(module_, function);
     for (const ptx::Instruction& instruction : function.body) {
-      if (instruction.op == ptx::Op::Unsupported) {
+      if (instruction.op == Op::Unsupported) {
         unsupported(instruction.location, instruction.unsupported);
         continue;
       }
-      if (instruction.op == ptx::Op::Alloca || instruction.op == ptx::Op::StackSave ||
-          instruction.op == ptx::Op::StackRestore) {
-        unsupported(instruction.location, fmt::format("instruction '{}'", instruction.spelling));
-      }
       for (const ptx::Operand& operand : instruction.operands) note(operand, function, frame);
-      if (instruction.op != ptx::Op::Call) continue;
-      const Extent inner = visit_call(instruction, depth + 1);
-      extent.instructions =
-          std::min(extent.instructions + inner.instructions, kMaxInlinedInstructions + 1);
-      extent.depth = std::max(extent.depth, inner.depth + 1);
+      if (instruction.op == Op::Call) check_call(function, instruction);
+      if (instruction.op == Op::Alloca) note_alignment(instruction.operands[2]);
+      if (instruction.op == Op::Alloca || instruction.op == Op::StackSave ||
+          instruction.op == Op::StackRestore) {
+        survey_.moves_stack_pointer = frame.moves_stack_pointer = true;
+      }
     }
-    survey_.frames[&function] = std::move(frame);
-    return extents_[&function] = extent;
   }
 
-  Extent visit_call(const ptx::Instruction& call, u32 depth) {
-    if (call.operands[1].kind != Kind::Function) {
-      unsupported(call.location, "a call through a function pointer");
-      return {};
+  void note_alignment(const ptx::Operand& alignment) {
+    if (alignment.value == 0) return;
+    if (!std::has_single_bit(alignment.value)) {
+      refuse(alignment.location, "the alignment of 'alloca' is no power of two");
     }
-    const ptx::Function& callee = callee_of(module_, call);
-    const std::string name = ptx::demangle(callee.name);
-    if (!callee.is_defined) {
-      unsupported(call.location, fmt::format("a call to the external function '{}'", name));
-      return {};
+    survey_.alignment = std::max(survey_.alignment, alignment.value);
+  }
+
+  void check_call(const ptx::Function& caller, const ptx::Instruction& call) {
+    const auto targets = survey_.calls.targets.find(&call);
+    if (targets == survey_.calls.targets.end()) return;
+    for (const u32 target : targets->second) {
+      const ptx::Function& callee = module_.functions[target];
+      const auto refuse_call = [&](std::string_view kind, std::string_view detail = "") {
+        unsupported(call.location, fmt::format("a call to the {} '{}'{}", kind,
+                                               ptx::demangle(callee.name), detail));
+      };
+      if (!callee.is_defined && !system_call_of(module_, callee)) {
+        refuse_call(is_device_runtime(callee) ? "device runtime's function" : "external function");
+      } else if (!sizes_fit(module_, caller, call, callee)) {
+        refuse_call("function", " with operands of other sizes than its own");
+      }
     }
-    const Extent extent = depth > kMaxCallDepth ? Extent{} : visit(callee, depth);
-    if (depth + extent.depth > kMaxCallDepth) {
-      refuse(call.location, fmt::format("calls are nested more than {} deep", kMaxCallDepth));
-    } else if (!extent.is_complete) {
-      unsupported(call.location, fmt::format("the recursive call to '{}'", name));
-    }
-    return extent;
   }
 
   void note(const ptx::Operand& operand, const ptx::Function& function, FrameLayout& frame) {
@@ -153,16 +149,18 @@ class Surveyor {
       }
     } else if (variable.function == ptx::kNoIndex) {
       unsupported(operand.location, "a .local variable at module scope");
-    } else if (!frame.offsets.contains(operand.index) && !is_formal(operand.index, function)) {
+    } else if (!frame.offsets.contains(operand.index) && !frame.cells.contains(operand.index)) {
+      if (survey_.parameter_offsets.contains(operand.index)) return;
+      survey_.alignment = std::max<u64>(survey_.alignment, variable.alignment);
+      if (is_formal(operand.index, function)) return;
       frame.offsets[operand.index] = round_up(frame.bytes, variable.alignment);
       frame.bytes = frame.offsets[operand.index] + variable.size;
       frame.alignment = std::max<u64>(frame.alignment, variable.alignment);
     }
   }
 
-  // Formal parameters live with the launch, or in the caller's frame.
-  bool is_formal(u32 variable, const ptx::Function& function) const {
-    if (function.is_kernel) return survey_.parameter_offsets.contains(variable);
+  // These are in the caller's frame.
+  static bool is_formal(u32 variable, const ptx::Function& function) {
     const auto names_it = [&](const ptx::Operand& formal) {
       return formal.kind == Kind::Variable && formal.index == variable;
     };
@@ -174,18 +172,12 @@ class Surveyor {
   Survey survey_;
   std::set<u32> shared_;
   std::set<std::string> causes_;
-  std::unordered_map<const ptx::Function*, Extent> extents_;
 };
 
 }  // namespace
 
 Survey survey_kernel(const ptx::Module& module, const ptx::Function& kernel) {
   return Surveyor(module).run(kernel);
-}
-
-const ptx::Function& callee_of(const ptx::Module& module, const ptx::Instruction& call) {
-  const ptx::Function& named = module.functions[call.operands[1].index];
-  return named.alias_of == ptx::kNoIndex ? named : module.functions[named.alias_of];
 }
 
 }  // namespace softwarp::flow

@@ -4,6 +4,8 @@
 
 #include <unordered_map>
 
+#include "flow/call_graph.h"
+#include "flow/places.h"
 #include "flow/summary.h"
 
 namespace softwarp::flow {
@@ -13,6 +15,8 @@ struct FrameLayout {
   std::unordered_map<u32, u64> offsets;  // by variable
   u64 bytes = 0;
   u64 alignment = 1;
+  CellLayouts cells;  // of the variables that are in registers instead
+  bool moves_stack_pointer = false;
 };
 
 struct Survey {
@@ -20,11 +24,13 @@ struct Survey {
   std::unordered_map<u32, u64> shared_offsets;     // by variable
   std::unordered_map<u32, u64> parameter_offsets;  // by variable
   std::unordered_map<const ptx::Function*, FrameLayout> frames;
+  CallGraph calls;
+  u64 alignment = 16;                // of the stack pointer, and of each thread's local memory
+  bool moves_stack_pointer = false;  // with `alloca` and its kin
+
+  bool needs_stack() const { return moves_stack_pointer || calls.routines.size() > 1; }
 };
 
 Survey survey_kernel(const ptx::Module& module, const ptx::Function& kernel);
-
-// The function that a direct call runs, through aliases.
-const ptx::Function& callee_of(const ptx::Module& module, const ptx::Instruction& call);
 
 }  // namespace softwarp::flow

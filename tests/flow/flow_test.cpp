@@ -89,19 +89,45 @@ TEST(Polling, IsABranchOnWhatOtherThreadsWrite) {
   EXPECT_FALSE(polls("ld.global.u32 x, [base];", "x"));
 }
 
-TEST(Limits, RefuseCallsThatDoubleAtEachLevel) {
-  std::string functions = ".func f0() { ret; }\n";
+TEST(Calls, ThatDoubleAtEachLevelAreNotAllInlined) {
+  std::string functions = ".func f0() { membar.gl; }\n";
   for (int i = 1; i <= 60; ++i) {
     functions += fmt::format(".func f{0}() {{ call f{1}; call f{1}; }}\n", i, i - 1);
   }
-  EXPECT_THAT(Prepared("call f60;", functions).obstacle(), HasSubstr("more than 2000000"));
+  const Prepared kernel("call f60;", functions);
+  EXPECT_TRUE(kernel.program.summary.obstacles.empty());
+  EXPECT_LT(kernel.program.instruction_count(), 40'000U);
 }
 
-TEST(Limits, RefuseDeepCalls) {
+TEST(Calls, MayNestDeeply) {
   std::string functions = ".func f0() { ret; }\n";
   for (int i = 1; i <= 5000; ++i)
     functions += fmt::format(".func f{}() {{ call f{}; }}\n", i, i - 1);
-  EXPECT_THAT(Prepared("call f5000;", functions).obstacle(), HasSubstr("nested more than 200"));
+  EXPECT_TRUE(Prepared("call f5000;", functions).program.summary.obstacles.empty());
+}
+
+TEST(Calls, KeepInlinedParametersInRegisters) {
+  const Prepared kernel(
+      "{ .param .b32 in, out; st.param.b32 [in], tid; call (out), f, (in); ld.param.b32 x, [out]; "
+      "}",
+      ".func (.param .b32 out) f(.param .b32 in) {"
+      "  .reg .b32 r; ld.param.b32 r, [in]; shl.b32 r, r, 2; st.param.b32 [out], r; }");
+  EXPECT_EQ(kernel.program.summary.local_bytes, 0U);
+  const Shapes shapes(kernel.program, Dim3{64});
+  EXPECT_EQ(to_string(shapes.of(kernel.store().sources[1])), "stride 4");
+}
+
+TEST(Calls, NameWhatIsMissingOnlyIfTheKernelReachesIt) {
+  const std::string functions =
+      ".extern .func __cudaCDP2GetLastError(); .extern .func missing(); .extern .func malloc();"
+      ".func launch() { call __cudaCDP2GetLastError; }";
+  EXPECT_TRUE(Prepared("", functions).program.summary.obstacles.empty());
+  EXPECT_THAT(Prepared("call launch;", functions).obstacle(),
+              HasSubstr("the device runtime's function '__cudaCDP2GetLastError'"));
+  EXPECT_THAT(Prepared("call missing;", functions).obstacle(),
+              HasSubstr("the external function 'missing'"));
+  EXPECT_THAT(Prepared("call malloc;", functions).obstacle(),
+              HasSubstr("the external function 'malloc'"));
 }
 
 TEST(Limits, RefuseDeepLoops) {
