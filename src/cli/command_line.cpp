@@ -12,14 +12,18 @@ namespace softwarp::cli {
 namespace {
 
 constexpr const char* kFooter = R"(Examples:
-  softwarp run --stats ./app
+  nvcc app.cu && softwarp run ./a.out
   softwarp inspect kernels.ptx
   softwarp launch kernels.ptx scale --grid 1 --block 8 iota:f32:8:print 2.5
 
 `softwarp COMMAND --help` says more.)";
 
 constexpr const char* kRunFooter =
-    R"(Everything after PROGRAM goes to the program. The exit status, signals and standard streams
+    R"(PROGRAM may use the Runtime API, linked statically (nvcc's default) or not, or the Driver API.
+It needs no rebuild, as long as it carries PTX and a static runtime has not been stripped. softwarp
+gets in through LD_PRELOAD and LD_LIBRARY_PATH.
+
+Everything after PROGRAM goes to the program. The exit status, signals and standard streams
 are its own. Options reach it, and its children, as SOFTWARP_* variables.)";
 
 constexpr const char* kLaunchFooter = R"(ARGS, one for each parameter:
@@ -65,7 +69,8 @@ void add_setting(CLI::App& command, Settings& settings, const std::string& name,
 void add_device_settings(CLI::App& command, Settings& settings) {
   add_setting(command, settings, "engine", "NAME", "auto (the default), jit or interpreter");
   add_setting(command, settings, "threads", "N", "Worker threads (default: one for each core)");
-  add_setting(command, settings, "arch", "sm_NN", "The device's architecture (default: sm_80)");
+  add_setting(command, settings, "arch", "sm_NN",
+              "The device's architecture (default: sm_80, or what a program's PTX needs)");
   add_setting(command, settings, "simd", "LEVEL",
               "avx512, avx2 or baseline (default: the best that this CPU has)");
   command.add_flag_callback(

@@ -3,10 +3,10 @@
 #include <exception>
 #include <set>
 
+#include "cli/file_modules.h"
 #include "cli/signature.h"
 #include "cli/text.h"
 #include "cli/trouble.h"
-#include "image/image.h"
 #include "ptx/demangle.h"
 #include "ptx/parse.h"
 
@@ -61,22 +61,23 @@ FoundKernel find_kernel(const std::filesystem::path& file, const std::string& wa
   std::set<std::string> matches;
   std::optional<FoundKernel> found;
   std::exception_ptr parse_error;  // it matters only if no other module has the kernel
-  for (const image::Unit& unit : image::find_ptx_in_file(file)) {
+  FileModules modules(file, architecture);
+  for (const image::Unit& unit : modules.units()) {
     ptx::Module module;
     try {
-      module = ptx::parse(unit.best_for(architecture).source);
+      module = ptx::parse(modules.source_of(unit));
     } catch (const ptx::Error&) {
       if (!parse_error) parse_error = std::current_exception();
     }
     for (const ptx::Function& function : module.functions) {
       if (!function.is_kernel || !function.is_defined) continue;
-      if (function.name == wanted) return {std::move(module), wanted};
+      if (function.name == wanted) return {modules.complete(std::move(module)), wanted};
       all.insert(function.name);
       if (is_known_as(function.name, wanted)) matches.insert(function.name);
     }
     if (!found && !matches.empty()) found = {std::move(module), *matches.begin()};
   }
-  if (matches.size() == 1) return std::move(*found);
+  if (matches.size() == 1) return {modules.complete(std::move(found->module)), found->name};
   if (found) throw Trouble("'{}' could mean any of{}", wanted, listed(matches));
   if (parse_error) std::rethrow_exception(parse_error);
   if (all.empty()) throw Trouble("{} has no kernels", file.string());

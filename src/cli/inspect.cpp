@@ -14,17 +14,17 @@ void print_ptx(const ptx::Source& source) {
 }  // namespace
 
 int inspect(const InspectRequest& request) {
-  const unsigned architecture = apply_settings(request.settings).architecture;
-  const std::vector<image::Unit> units = image::find_ptx_in_file(request.file);
+  FileModules modules(request.file, apply_settings(request.settings).architecture);
+  const std::vector<image::Unit>& units = modules.units();
   if (request.ptx) {
-    for (const image::Unit& unit : units) print_ptx(unit.best_for(architecture).source);
+    for (const image::Unit& unit : units) print_ptx(modules.source_of(unit));
     return kExitSuccess;
   }
 
   int status = kExitSuccess;
   std::vector<ModuleReport> for_json;
   for (const image::Unit& unit : units) {
-    ModuleReport report = make_report(unit, architecture);
+    ModuleReport report = make_report(unit, modules);
     if (report.error) {
       std::fflush(stdout);
       fmt::print(stderr, "{}", ptx::render(*report.error));

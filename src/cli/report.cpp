@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "ptx/parse.h"
 
 namespace softwarp::cli {
@@ -27,21 +29,24 @@ KernelReport report_kernel(const ptx::Module& module, const ptx::Function& kerne
 
 }  // namespace
 
-ModuleReport make_report(const image::Unit& unit, unsigned architecture) {
-  const ptx::Source& source = unit.best_for(architecture).source;
+ModuleReport make_report(const image::Unit& unit, FileModules& modules) {
+  const ptx::Source& source = modules.source_of(unit);
   ModuleReport report{source.name};
   for (const image::Listing& listing : unit.listings) report.targets.push_back(listing.target);
   try {
-    report.module = std::make_unique<ptx::Module>(ptx::parse(source));
+    report.module = std::make_unique<ptx::Module>(modules.complete(ptx::parse(source)));
   } catch (const ptx::Error& error) {
     report.error = error.diagnostic();
     return report;
   }
+  // A link puts the other units' lines after this one's, and adds a line above each.
+  const u64 last_line = std::ranges::count(source.text, '\n') + 2;
   for (const ptx::Variable& variable : report.module->variables) {
-    if (variable.function == ptx::kNoIndex) report.variables.push_back(&variable);
+    if (variable.function == ptx::kNoIndex && variable.location.line <= last_line)
+      report.variables.push_back(&variable);
   }
   for (const ptx::Function& function : report.module->functions) {
-    if (function.is_kernel && function.is_defined) {
+    if (function.is_kernel && function.is_defined && function.location.line <= last_line) {
       report.kernels.push_back(report_kernel(*report.module, function));
     }
   }

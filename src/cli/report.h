@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "cli/file_modules.h"
 #include "flow/summary.h"
-#include "image/image.h"
 
 namespace softwarp::cli {
 
@@ -32,8 +32,8 @@ struct ModuleReport {
   std::optional<ptx::Diagnostic> error;
 };
 
-// Describes the listing that a device of `architecture` would run.
-ModuleReport make_report(const image::Unit& unit, unsigned architecture);
+// Describes the listing that the device would run. Its kernels may use the file's other units.
+ModuleReport make_report(const image::Unit& unit, FileModules& modules);
 
 // "8.7", "sm_90a". For a valid module.
 std::string version_text(const ptx::Module& module);

@@ -1,6 +1,7 @@
 #include "cuda/jit_options.h"
 
 #include <algorithm>
+#include <chrono>
 #include <cstring>
 
 #include "cuda/status.h"
@@ -13,38 +14,50 @@ unsigned to_number(const void* value) { return reinterpret_cast<std::uintptr_t>(
 
 }  // namespace
 
-JitOptions::JitOptions(unsigned count, const CUjit_option* options, void** values)
-    : values_(values) {
+JitOptions::JitOptions(unsigned count, const CUjit_option* options, void** values) {
   require(count == 0 || (options != nullptr && values != nullptr));
-  options_ = {options, count};
-  for (const unsigned option : options_) require(option < CU_JIT_NUM_OPTIONS);
+  const std::span all(options, count);
+  for (const unsigned option : all) require(option < CU_JIT_NUM_OPTIONS);
+  const auto find = [&](CUjit_option option) {
+    const auto found = std::ranges::find(all, option);
+    return found != all.end() ? &values[found - all.begin()] : nullptr;
+  };
+  const auto find_log = [&](CUjit_option buffer_option, CUjit_option size_option) {
+    void** buffer = find(buffer_option);
+    void** size = find(size_option);
+    if (buffer == nullptr || size == nullptr || *buffer == nullptr) return Log{};
+    return Log{{static_cast<char*>(*buffer), to_number(*size)}, size};
+  };
+
   void** symbols = find(CU_JIT_GLOBAL_SYMBOL_COUNT);
   if (symbols != nullptr && to_number(*symbols) != 0) unsupported("CU_JIT_GLOBAL_SYMBOL_NAMES");
+  info_ = find_log(CU_JIT_INFO_LOG_BUFFER, CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES);
+  errors_ = find_log(CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES);
+  wall_time_ = find(CU_JIT_WALL_TIME);
 }
 
-void JitOptions::finish(std::string_view errors) const {
-  write_log(CU_JIT_INFO_LOG_BUFFER, CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES, "");
-  write_log(CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, errors);
-  if (void** wall_time = find(CU_JIT_WALL_TIME)) {
-    const float milliseconds =
-        std::chrono::duration<float, std::milli>(std::chrono::steady_clock::now() - start_).count();
-    std::memcpy(static_cast<void*>(wall_time), &milliseconds, sizeof milliseconds);
+void JitOptions::run(const std::function<void()>& work) const {
+  using Clock = std::chrono::steady_clock;
+  const auto finish = [this, start = Clock::now()](std::string_view errors) {
+    info_.write("");
+    errors_.write(errors);
+    if (wall_time_ == nullptr) return;
+    const float time = std::chrono::duration<float, std::milli>(Clock::now() - start).count();
+    std::memcpy(static_cast<void*>(wall_time_), &time, sizeof time);
+  };
+  try {
+    work();
+  } catch (const std::exception& error) {
+    finish(error.what());
+    throw;
   }
+  finish("");
 }
 
-void** JitOptions::find(CUjit_option option) const {
-  const auto found = std::ranges::find(options_, option);
-  return found != options_.end() ? &values_[found - options_.begin()] : nullptr;
-}
-
-void JitOptions::write_log(CUjit_option buffer_option, CUjit_option size_option,
-                           std::string_view text) const {
-  void** buffer = find(buffer_option);
-  void** size = find(size_option);
-  if (buffer == nullptr || size == nullptr || *buffer == nullptr || to_number(*size) == 0) return;
-  char* log = static_cast<char*>(*buffer);
-  const size_t length = text.copy(log, to_number(*size) - 1);
-  log[length] = '\0';
+void JitOptions::Log::write(std::string_view text) const {
+  if (buffer.empty()) return;
+  const size_t length = text.copy(buffer.data(), buffer.size() - 1);
+  buffer[length] = '\0';
   *size = reinterpret_cast<void*>(length);
 }
 

@@ -1,7 +1,7 @@
 // The options that a program gives the PTX compiler, some of which carry results back.
 #pragma once
 
-#include <chrono>
+#include <functional>
 #include <span>
 #include <string_view>
 
@@ -9,21 +9,26 @@
 
 namespace softwarp::cuda {
 
-// Options that only tune a GPU's code are accepted, and change nothing.
+// Options that only tune a GPU's code are accepted, and change nothing. Of the program's arrays,
+// only the places for results are used after the constructor.
 class JitOptions {
  public:
   JitOptions(unsigned count, const CUjit_option* options, void** values);
 
-  // Fills in the logs and the time taken. `errors` is empty after a success.
-  void finish(std::string_view errors) const;
+  // Does the work, and then fills in the logs and the time taken, whether or not it throws.
+  void run(const std::function<void()>& work) const;
 
  private:
-  void** find(CUjit_option option) const;
-  void write_log(CUjit_option buffer_option, CUjit_option size_option, std::string_view text) const;
+  struct Log {
+    void write(std::string_view text) const;
 
-  std::span<const CUjit_option> options_;
-  void** values_;
-  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+    std::span<char> buffer;
+    void** size = nullptr;
+  };
+
+  Log info_;
+  Log errors_;
+  void** wall_time_ = nullptr;
 };
 
 }  // namespace softwarp::cuda

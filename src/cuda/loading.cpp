@@ -27,4 +27,9 @@ std::shared_ptr<device::Module> load_units(const std::vector<image::Unit>& units
   return std::make_shared<device::Module>(Driver::get().device, ptx::link(parse_units(units)));
 }
 
+void remove_parts(Module& module) {
+  const std::lock_guard lock(module.mutex);
+  for (const auto& [target, part] : module.parts) Driver::get().resources.remove(part);
+}
+
 }  // namespace softwarp::cuda

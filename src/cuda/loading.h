@@ -1,11 +1,11 @@
-// From the units of an image to a module on the device.
+// From the units of an image to a module on the device, and away again.
 #pragma once
 
 #include <memory>
 #include <string>
 #include <vector>
 
-#include "device/module.h"
+#include "cuda/module.h"
 #include "image/image.h"
 
 namespace softwarp::cuda {
@@ -18,5 +18,8 @@ std::vector<ptx::Module> parse_units(const std::vector<image::Unit>& units);
 
 // Parses and links them.
 std::shared_ptr<device::Module> load_units(const std::vector<image::Unit>& units);
+
+// Ends the handles of the module's functions and textures.
+void remove_parts(Module& module);
 
 }  // namespace softwarp::cuda

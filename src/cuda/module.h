@@ -21,6 +21,8 @@ struct Module final : Resource {
 
   const std::shared_ptr<device::Module> loaded;
 
+  bool is_in_library = false;  // which alone may unload it
+
   // The handles given out so far, by the address of their kernel or texture.
   std::mutex mutex;
   std::map<const void*, void*> parts;
@@ -43,6 +45,10 @@ struct Function final : ModulePart {
 
   device::Kernel& kernel;
   std::atomic<int> shared_carveout = CU_SHAREDMEM_CARVEOUT_DEFAULT;
+
+  // What cuFuncSetAttribute has set, cuKernelSetAttribute leaves alone.
+  std::atomic<bool> has_own_shared_limit = false;
+  std::atomic<bool> has_own_carveout = false;
 
   // What cuFuncSetBlockShape, cuParamSetv and their kin have prepared for cuLaunchGrid.
   struct Prepared {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "device/deferred_kernels.h"
 #include "device/device.h"
 #include "device/libc.h"
 #include "device/limits.h"
@@ -40,6 +41,19 @@ Module::Module(Device& device, ptx::Module code)
   } catch (...) {
     free_variables();
     throw;
+  }
+}
+
+Module::Module(const Module& whole, ptx::Excerpt excerpt)
+    : device_(whole.device_),
+      code_(std::move(excerpt.module)),
+      constants_(whole.constants_),
+      whole_(&whole) {
+  const ptx::Function& kernel = code_.functions.front();
+  kernels_by_name_[kernel.name] =
+      kernels_.emplace_back(std::make_unique<Kernel>(*this, kernel)).get();
+  for (const u32 origin : excerpt.variable_origins) {
+    addresses_.push_back(origin != ptx::kNoIndex ? whole.addresses_[origin] : 0);
   }
 }
 
@@ -104,9 +118,17 @@ void Module::initialise(u32 index) {
   }
 }
 
+std::vector<std::string_view> Module::kernel_names() const {
+  std::vector<std::string_view> names;
+  if (deferred_ != nullptr) names = deferred_->names();
+  for (const std::unique_ptr<Kernel>& kernel : kernels_) names.emplace_back(kernel->name());
+  return names;
+}
+
 Kernel* Module::find_kernel(std::string_view name) const {
   const auto found = kernels_by_name_.find(name);
-  return found == kernels_by_name_.end() ? nullptr : found->second;
+  if (found != kernels_by_name_.end()) return found->second;
+  return deferred_ != nullptr ? deferred_->find(*this, name) : nullptr;
 }
 
 std::optional<Allocation> Module::find_variable(std::string_view name) const {

@@ -12,8 +12,13 @@
 #include "isa/texture.h"
 #include "ptx/module.h"
 
+namespace softwarp::ptx {
+struct Excerpt;
+}
+
 namespace softwarp::device {
 
+class DeferredKernels;
 class Device;
 class Libc;
 
@@ -22,12 +27,17 @@ class Module {
  public:
   // Allocates and initialises the module's variables. Throws Error.
   Module(Device& device, ptx::Module code);
+  // One of the deferred kernels of `whole`, whose variables it uses.
+  Module(const Module& whole, ptx::Excerpt excerpt);
   Module(const Module&) = delete;
   Module& operator=(const Module&) = delete;
   ~Module();
 
   const ptx::Module& code() const { return code_; }
-  const std::vector<std::unique_ptr<Kernel>>& kernels() const { return kernels_; }
+  std::vector<std::string_view> kernel_names() const;
+
+  // Kernels that code() lacks. Call it before the module is used.
+  void add_kernels(std::shared_ptr<DeferredKernels> kernels) { deferred_ = std::move(kernels); }
 
   // These give nothing if the module has no such name.
   Kernel* find_kernel(std::string_view name) const;
@@ -38,7 +48,7 @@ class Module {
   const Allocation& constants() const { return constants_; }
 
   // A module has its own, unless it is given its context's before any launch.
-  Libc& libc() const { return *libc_; }
+  Libc& libc() const { return whole_ != nullptr ? whole_->libc() : *libc_; }
   void share_libc(std::shared_ptr<Libc> libc) { libc_ = std::move(libc); }
 
   // A .global variable's address, or a .const variable's offset in the constants.
@@ -62,6 +72,8 @@ class Module {
   std::vector<u64> addresses_;
   std::vector<u64> allocations_;
   Allocation constants_;
+  std::shared_ptr<DeferredKernels> deferred_;
+  const Module* whole_ = nullptr;
 };
 
 }  // namespace softwarp::device

@@ -52,6 +52,10 @@ const Listing& Unit::best_for(unsigned architecture) const {
   });
 }
 
+ptx::Source Unit::take_best_for(unsigned architecture) && {
+  return std::move(listings[&best_for(architecture) - listings.data()].source);
+}
+
 std::vector<Unit> find_ptx(std::string_view bytes, const std::string& name) {
   Search search(name);
   search.add(bytes);

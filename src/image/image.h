@@ -38,6 +38,7 @@ struct Unit {
 
   // The newest listing that a device of `architecture` could run, or else the oldest.
   const Listing& best_for(unsigned architecture) const;
+  ptx::Source take_best_for(unsigned architecture) &&;
 };
 
 // Each returns at least one unit, or throws Error. `name` is used in messages.

@@ -39,6 +39,7 @@ void DebugInfoParser::finish() {
     context_.expand_by(text.size(), location);
     context_.module.positions[position].function = text;
   }
+  pending_names_.clear();
 }
 
 void DebugInfoParser::parse_file() {

@@ -4,12 +4,11 @@
 #include <charconv>
 
 #include "base/float_environment.h"
-#include "ptx/body.h"
 #include "ptx/constant.h"
-#include "ptx/debug_info.h"
 #include "ptx/functions.h"
 #include "ptx/limits.h"
 #include "ptx/signatures.h"
+#include "ptx/statements.h"
 
 namespace softwarp::ptx {
 namespace {
@@ -111,6 +110,25 @@ void parse_symbol(Context& context, BodyParser& body) {
 
 }  // namespace
 
+ModuleParser::ModuleParser(std::shared_ptr<const Source> source) : context(std::move(source)) {
+  parse_head(context);
+}
+
+void ModuleParser::parse_statement() {
+  if (context.lexer.accept(".pragma")) {
+    skip_pragma(context.lexer);
+  } else if (context.lexer.accept(".alias")) {
+    parse_alias(context);
+  } else if (!debug_info.accept_directive()) {
+    parse_symbol(context, body);
+  }
+}
+
+void ModuleParser::finish() {
+  resolve_aliases(context);
+  debug_info.finish();
+}
+
 Module parse(Source source) {
   if (source.text.size() > kMaxTextBytes) {
     const std::string message =
@@ -118,24 +136,10 @@ Module parse(Source source) {
     throw Error(make_diagnostic(source, {}, message));
   }
   const FloatEnvironment environment;
-  Context context(std::make_shared<const Source>(std::move(source)));
-  Lexer& lexer = context.lexer;
-  DebugInfoParser debug_info(context);
-  BodyParser body(context, debug_info);
-
-  parse_head(context);
-  while (!lexer.at(Token::Kind::End)) {
-    if (lexer.accept(".pragma")) {
-      skip_pragma(lexer);
-    } else if (lexer.accept(".alias")) {
-      parse_alias(context);
-    } else if (!debug_info.accept_directive()) {
-      parse_symbol(context, body);
-    }
-  }
-  resolve_aliases(context);
-  debug_info.finish();
-  return std::move(context.module);
+  ModuleParser parser(std::make_shared<const Source>(std::move(source)));
+  while (!parser.at_end()) parser.parse_statement();
+  parser.finish();
+  return std::move(parser.context.module);
 }
 
 }  // namespace softwarp::ptx

@@ -38,6 +38,18 @@ TEST_F(LaunchCommand, TypesNumbersFromTheSignature) {
             "out: f64 5\n-1 -2 1065353216 0 -inf\n");
 }
 
+TEST_F(LaunchCommand, LinksTheUnitsThatAKernelNeeds) {
+  const std::string head = "R\"(.version 7.0\n.target sm_75\n.address_size 64\n";
+  write("units.h",
+        head + ".visible .global .u32 x = 42;\n)\",\n" + head + R"(.extern .global .u32 x;
+.entry get(.param .u64 out) {
+  .reg .u32 v; .reg .u64 p;
+  ld.param.u64 p, [out]; ld.global.u32 v, [x]; st.u32 [p], v;
+})" + "\n)\";\n");
+  EXPECT_EQ(output(launch("get zeros:u32:1:print", "units.h")), "parameter 0: u32 1\n42\n");
+  EXPECT_THAT(output("softwarp inspect units.h"), HasSubstr("runs          yes"));
+}
+
 TEST_F(LaunchCommand, PassesOneBufferTwice) {
   EXPECT_EQ(output(launch("saxpy 4 10 iota:f32:2x4:name=x:print same:x:offset=16")),
             "x: f32 2x4\n0 1 2 3\n4 15 26 37\n");

@@ -188,5 +188,27 @@ TEST_F(Contexts, RefuseBadArguments) {
   EXPECT_EQ(current(), context);
 }
 
+TEST_F(InContext, TheLastDetachDestroysAContext) {
+  CUcontext own = nullptr;
+  CUcontext current = nullptr;
+  ASSERT_OK(cuCtxCreate(&own, nullptr, 0, 0));
+  EXPECT_OK(cuCtxAttach(&current, 0));
+  EXPECT_EQ(current, own);
+  EXPECT_EQ(cuCtxDetach(context), CUDA_ERROR_INVALID_CONTEXT);
+  EXPECT_OK(cuCtxDetach(own));
+  EXPECT_OK(cuCtxResetPersistingL2Cache());
+  EXPECT_OK(cuCtxDetach(own));
+  EXPECT_EQ(cuCtxDestroy(own), CUDA_ERROR_INVALID_CONTEXT);
+}
+
+TEST_F(InContext, ExecutionAffinityIsSaidToBeMissing) {
+  int is_supported = 1;
+  CUexecAffinityParam affinity{};
+  EXPECT_OK(cuDeviceGetExecAffinitySupport(&is_supported, CU_EXEC_AFFINITY_TYPE_SM_COUNT, 0));
+  EXPECT_EQ(is_supported, 0);
+  EXPECT_EQ(cuCtxGetExecAffinity(&affinity, CU_EXEC_AFFINITY_TYPE_SM_COUNT),
+            CUDA_ERROR_UNSUPPORTED_EXEC_AFFINITY);
+}
+
 }  // namespace
 }  // namespace softwarp

@@ -21,8 +21,12 @@ runtime_nvcc(per_thread.o FROM ${programs}/report.cu
 runtime_nvcc(machine_code.o FROM ${programs}/report.cu WITH -c -arch=compute_80 -code=sm_80)
 runtime_nvcc(kernels.o FROM ${CMAKE_CURRENT_SOURCE_DIR}/kernels.cu
              WITH -c -Xcompiler=-fPIC -arch=compute_80 -code=compute_80)
+runtime_nvcc(many_kernels.o FROM ${CMAKE_CURRENT_SOURCE_DIR}/many_kernels.cu
+             WITH -c -Xcompiler=-fPIC -arch=compute_80 -code=compute_80)
 add_custom_command(OUTPUT kernels.o APPEND DEPENDS kernels.h)
-add_custom_target(runtime_inputs DEPENDS plain separate per_thread.o machine_code.o kernels.o)
+add_custom_command(OUTPUT many_kernels.o APPEND DEPENDS kernels.h)
+add_custom_target(runtime_inputs DEPENDS plain separate per_thread.o machine_code.o kernels.o
+                                         many_kernels.o)
 
 # The rest is linked as CMake's own CUDA support does it, which is quicker than nvcc.
 find_library(static_runtime cudart_static REQUIRED NO_CACHE
@@ -45,7 +49,7 @@ function(runtime_program name)
 endfunction()
 
 softwarp_test(runtime softwarp_cudart13 softwarp_library cuda_headers ${CMAKE_DL_LIBS})
-target_sources(runtime_test PRIVATE ${folder}/kernels.o)
+target_sources(runtime_test PRIVATE ${folder}/kernels.o ${folder}/many_kernels.o)
 target_compile_definitions(
   runtime_test PRIVATE CUDA_ENABLE_DEPRECATED PROGRAM_DIR="${folder}"
                        COMMAND="$<TARGET_FILE:softwarp>" CUDART12="$<TARGET_FILE:softwarp_cudart12>"

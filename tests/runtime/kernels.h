@@ -21,4 +21,7 @@ void add_scaled_table_to_total();
 // Stores 5 at `inner` with one thread, while evaluating the arguments for two threads at `outer`.
 void store_nested(int* outer, int* inner);
 
+extern const void* const kStep;  // __constant__ int
+int add_multiples_of_step();     // 1 to 20 times it, each by a kernel of its own
+
 }  // namespace softwarp::kernels

@@ -2,7 +2,8 @@
 #include <algorithm>
 
 #include "cuda/call.h"
-#include "cuda/module.h"
+#include "cuda/library.h"
+#include "device/limits.h"
 #include "device/occupancy.h"
 
 using namespace softwarp;
@@ -10,67 +11,120 @@ using namespace softwarp::cuda;
 
 namespace {
 
-u64 constant_bytes(const ptx::Module& code) {
-  u64 bytes = 0;
-  for (const ptx::Variable& variable : code.variables) {
-    if (variable.space == ptx::Space::Const) {
-      bytes = round_up(bytes, variable.alignment) + variable.size;
-    }
-  }
-  return bytes;
-}
-
-i64 attribute_of(const Function& function, CUfunction_attribute attribute) {
-  device::Kernel& kernel = function.kernel;
+// Those that can be set come from `settings`.
+i64 attribute_of(device::Kernel& kernel, const Library::Settings& settings,
+                 CUfunction_attribute attribute) {
   switch (attribute) {
     case CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK:
       return kernel.max_threads_per_block();
     case CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES:
       return kernel.summary().shared_bytes;
     case CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES:
-      return constant_bytes(function.loaded->code());
+      return kernel.module().constants().size;
     case CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES:
       return kernel.summary().local_bytes;
     case CU_FUNC_ATTRIBUTE_NUM_REGS:
       return device::registers_per_thread(kernel);
     case CU_FUNC_ATTRIBUTE_PTX_VERSION:
-      return function.loaded->code().target;
+      return kernel.module().code().target;
     case CU_FUNC_ATTRIBUTE_BINARY_VERSION:
       return Driver::get().options().architecture;
     case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES:
-      return kernel.max_dynamic_shared_bytes();
+      return settings.max_dynamic_shared_bytes.value_or(std::max<i64>(
+          i64{device::kDefaultSharedPerBlock} - static_cast<i64>(kernel.summary().shared_bytes),
+          0));
     case CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT:
-      return function.shared_carveout;
+      return settings.shared_carveout.value_or(CU_SHAREDMEM_CARVEOUT_DEFAULT);
     default:  // the cache mode and clusters
       require_up_to(attribute, CU_FUNC_ATTRIBUTE_MAX - 1);
       return 0;
   }
 }
 
+Library::Settings checked_setting(device::Kernel& kernel, CUfunction_attribute attribute,
+                                  int value) {
+  if (attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES) {
+    require(value >= 0 && value + kernel.summary().shared_bytes <= device::kMaxSharedPerBlock);
+    return {.max_dynamic_shared_bytes = value};
+  }
+  if (attribute == CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT) {
+    require(value >= CU_SHAREDMEM_CARVEOUT_DEFAULT && value <= CU_SHAREDMEM_CARVEOUT_MAX_SHARED);
+    return {.shared_carveout = value};
+  }
+  require(attribute >= CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH &&
+          attribute < CU_FUNC_ATTRIBUTE_MAX);
+  if (value != 0) unsupported("launching clusters of blocks");
+  return {};
+}
+
+void get_parameter(device::Kernel& kernel, size_t index, size_t* offset, size_t* size) {
+  const auto& parameters = kernel.summary().parameters;
+  require(index < parameters.size());
+  required(offset) = parameters[index].offset;
+  set_if_wanted(size, parameters[index].declaration->size);
+}
+
+// The body is given the library's kernel, and the code that it has in any context.
+template <class Body>
+CUresult with_kernel(CUkernel handle, CUdevice device, Body body) {
+  return call([&](Driver&) {
+    const LibraryKernel kernel = find_kernel(handle);
+    require_device(device);
+    const std::shared_ptr<device::Module> module = kernel.library->any_module();
+    device::Kernel* code = module->find_kernel(kernel.name);
+    if (code == nullptr) fail(CUDA_ERROR_NOT_FOUND);
+    body(kernel, *code);
+  });
+}
+
 }  // namespace
 
 CUresult cuFuncGetAttribute(int* value, CUfunction_attribute attribute, CUfunction handle) {
-  return call([&](Driver&) { required(value) = attribute_of(*find<Function>(handle), attribute); });
+  return call([&](Driver&) {
+    const auto function = find<Function>(handle);
+    Library::Settings settings{.shared_carveout = function->shared_carveout};
+    if (attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES) {
+      settings.max_dynamic_shared_bytes = function->kernel.max_dynamic_shared_bytes();
+    }
+    required(value) = attribute_of(function->kernel, settings, attribute);
+  });
+}
+
+CUresult cuKernelGetAttribute(int* value, CUfunction_attribute attribute, CUkernel handle,
+                              CUdevice device) {
+  return with_kernel(handle, device, [&](const LibraryKernel& kernel, device::Kernel& code) {
+    required(value) = attribute_of(code, kernel.library->settings_of(kernel.name), attribute);
+  });
 }
 
 CUresult cuFuncSetAttribute(CUfunction handle, CUfunction_attribute attribute, int value) {
   return call([&](Driver&) {
     const auto function = find<Function>(handle);
-    if (attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES) {
-      require(value >= 0);
+    const Library::Settings setting = checked_setting(function->kernel, attribute, value);
+    if (setting.max_dynamic_shared_bytes) {
+      function->has_own_shared_limit = true;
       function->kernel.set_max_dynamic_shared_bytes(value);
-    } else if (attribute == CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT) {
-      require(value >= CU_SHAREDMEM_CARVEOUT_DEFAULT && value <= CU_SHAREDMEM_CARVEOUT_MAX_SHARED);
+    } else if (setting.shared_carveout) {
+      function->has_own_carveout = true;
       function->shared_carveout = value;
-    } else {
-      require(attribute >= CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH &&
-              attribute < CU_FUNC_ATTRIBUTE_MAX);
-      if (value != 0) unsupported("launching clusters of blocks");
     }
   });
 }
 
-// There is no cache or bank to configure, so by the manual these two do nothing.
+CUresult cuKernelSetAttribute(CUfunction_attribute attribute, int value, CUkernel handle,
+                              CUdevice device) {
+  return with_kernel(handle, device, [&](const LibraryKernel& kernel, device::Kernel& code) {
+    kernel.library->change_settings(kernel.name, checked_setting(code, attribute, value));
+  });
+}
+
+// There is no cache or bank to configure, so by the manual these three do nothing.
+CUresult cuKernelSetCacheConfig(CUkernel handle, CUfunc_cache config, CUdevice device) {
+  return with_kernel(handle, device, [&](const LibraryKernel&, device::Kernel&) {
+    require_up_to(config, CU_FUNC_CACHE_PREFER_EQUAL);
+  });
+}
+
 CUresult cuFuncSetCacheConfig(CUfunction handle, CUfunc_cache config) {
   return call([&](Driver&) {
     find<Function>(handle);
@@ -97,12 +151,12 @@ CUresult cuFuncGetName(const char** name, CUfunction handle) {
 }
 
 CUresult cuFuncGetParamInfo(CUfunction handle, size_t index, size_t* offset, size_t* size) {
-  return call([&](Driver&) {
-    const auto function = find<Function>(handle);
-    const auto& parameters = function->kernel.summary().parameters;
-    require(index < parameters.size());
-    required(offset) = parameters[index].offset;
-    set_if_wanted(size, parameters[index].declaration->size);
+  return call([&](Driver&) { get_parameter(find<Function>(handle)->kernel, index, offset, size); });
+}
+
+CUresult cuKernelGetParamInfo(CUkernel handle, size_t index, size_t* offset, size_t* size) {
+  return with_kernel(handle, 0, [&](const LibraryKernel&, device::Kernel& code) {
+    get_parameter(code, index, offset, size);
   });
 }
 
@@ -122,7 +176,7 @@ CUresult cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* blocks, CUfun
                                                               int block_threads,
                                                               size_t shared_bytes, unsigned flags) {
   return call([&](Driver&) {
-    const auto function = find<Function>(handle);
+    const auto function = find_function(handle);
     require_flags(flags, CU_OCCUPANCY_DISABLE_CACHING_OVERRIDE);
     require(block_threads > 0);
     required(blocks) = device::resident_blocks(function->kernel, block_threads, shared_bytes);
@@ -140,7 +194,7 @@ CUresult cuOccupancyMaxPotentialBlockSizeWithFlags(int* grid_blocks, int* block_
                                                    CUoccupancyB2DSize shared_bytes_for,
                                                    size_t shared_bytes, int limit, unsigned flags) {
   return call([&](Driver& driver) {
-    const auto function = find<Function>(handle);
+    const auto function = find_function(handle);
     require_flags(flags, CU_OCCUPANCY_DISABLE_CACHING_OVERRIDE);
     require(grid_blocks != nullptr && block_threads != nullptr && limit >= 0);
     const int most = function->kernel.max_threads_per_block();
@@ -173,7 +227,7 @@ CUresult cuOccupancyMaxPotentialBlockSize(int* grid_blocks, int* block_threads, 
 CUresult cuOccupancyAvailableDynamicSMemPerBlock(size_t* bytes, CUfunction handle, int blocks,
                                                  int block_threads) {
   return call([&](Driver&) {
-    const auto function = find<Function>(handle);
+    const auto function = find_function(handle);
     require(blocks > 0 && block_threads > 0);
     require_up_to(blocks, device::resident_blocks(function->kernel, block_threads, 0));
     required(bytes) = device::spare_shared_bytes(function->kernel, blocks);

@@ -3,6 +3,7 @@
 
 #include "cuda/call.h"
 #include "cuda/launch.h"
+#include "cuda/library.h"
 
 using namespace softwarp;
 using namespace softwarp::cuda;
@@ -38,7 +39,7 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig* configuration, CUfunction handle
                           void** extra) {
   return call([&](Driver&) {
     const CUlaunchConfig& config = required(configuration);
-    const auto function = find<Function>(handle);
+    const auto function = find_function(handle, config.hStream);
     const device::LaunchShape shape{{config.gridDimX, config.gridDimY, config.gridDimZ},
                                     {config.blockDimX, config.blockDimY, config.blockDimZ},
                                     config.sharedMemBytes};

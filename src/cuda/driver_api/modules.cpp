@@ -49,14 +49,9 @@ CUresult cuModuleLoadDataEx(CUmodule* module, const void* image, unsigned option
                             CUjit_option* options, void** values) {
   return call([&](Driver& driver, Context& context) {
     require(module != nullptr && image != nullptr);
-    const JitOptions jit_options(option_count, options, values);
-    try {
+    JitOptions(option_count, options, values).run([&] {
       *module = load(driver, context, image::find_ptx_in_memory(image, next_image_name()));
-    } catch (const std::exception& error) {
-      jit_options.finish(error.what());
-      throw;
-    }
-    jit_options.finish("");
+    });
   });
 }
 
@@ -71,10 +66,10 @@ CUresult cuModuleLoadFatBinary(CUmodule* module, const void* fatbin) {
 CUresult cuModuleUnload(CUmodule handle) {
   return call([&](Driver& driver) {
     const auto module = find<Module>(handle);
+    require(!module->is_in_library, CUDA_ERROR_NOT_PERMITTED);
     driver.synchronize(*module->context);  // queued copies may use its variables
     driver.resources.destroy<Module>(handle);
-    const std::lock_guard lock(module->mutex);
-    for (const auto& [target, part] : module->parts) driver.resources.remove(part);
+    remove_parts(*module);
   });
 }
 
@@ -92,16 +87,17 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule handle, const char* 
 }
 
 CUresult cuModuleGetFunctionCount(unsigned* count, CUmodule handle) {
-  return call([&](Driver&) { required(count) = find<Module>(handle)->loaded->kernels().size(); });
+  return call(
+      [&](Driver&) { required(count) = find<Module>(handle)->loaded->kernel_names().size(); });
 }
 
 CUresult cuModuleEnumerateFunctions(CUfunction* functions, unsigned capacity, CUmodule handle) {
   return call([&](Driver&) {
     require(functions != nullptr || capacity == 0);
     const auto module = find<Module>(handle);
-    const auto& kernels = module->loaded->kernels();
+    const std::vector<std::string_view> kernels = module->loaded->kernel_names();
     for (size_t i = 0; i < std::min<size_t>(capacity, kernels.size()); ++i) {
-      functions[i] = handle_of<Function>(*module, handle, kernels[i].get());
+      functions[i] = handle_of<Function>(*module, handle, module->loaded->find_kernel(kernels[i]));
     }
   });
 }

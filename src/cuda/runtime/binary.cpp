@@ -8,8 +8,8 @@
 
 #include "cuda/driver.h"
 #include "cuda/loading.h"
-#include "cuda/module.h"
 #include "cuda/report.h"
+#include "device/deferred_kernels.h"
 #include "image/fatbin.h"
 #include "image/image.h"
 #include "ptx/demangle.h"
@@ -37,6 +37,13 @@ std::vector<image::Unit> find_units(const void* wrapper, const std::string& name
   }
 }
 
+std::shared_ptr<device::Module> load_program(std::vector<image::Unit> units) {
+  if (units.size() > 1) return load_units(units);
+  Driver& driver = Driver::get();
+  return device::load_lazily(driver.device,
+                             std::move(units.front()).take_best_for(driver.options().architecture));
+}
+
 // nvlink found a definition of everything, so what is missing now was machine code.
 void report_units_without_ptx(const ptx::Module& code, const std::string& name) {
   const std::vector<ptx::External> missing = ptx::undefined_in(code);
@@ -53,7 +60,7 @@ std::string file_holding(const void* address) {
 
 }  // namespace
 
-Binary::Binary(const void* wrapper) : wrapper_(wrapper), file_name_(file_holding(wrapper)) {}
+Binary::Binary(const void* wrapper) : Library(file_holding(wrapper)), wrapper_(wrapper) {}
 
 void Binary::add_managed_variable(void** host_pointer, const char* name) {
   const std::lock_guard lock(mutex_);
@@ -69,50 +76,18 @@ const char* Binary::managed_variable_at(const void* address) const {
   return nullptr;
 }
 
-bool Binary::has_living_instance() const {
-  return std::ranges::any_of(instances_,
-                             [](const Instance& each) { return !each.context->destroyed; });
-}
-
-bool Binary::is_loaded() const {
-  const std::lock_guard lock(mutex_);
-  return has_living_instance();
-}
-
-CUmodule Binary::module_in(Context& context) {
-  const std::lock_guard lock(mutex_);
-  for (const Instance& instance : instances_) {
-    if (instance.context.get() == &context) return instance.module;
-  }
-  require(failure_ == CUDA_SUCCESS, failure_);
-  if (!managed_.empty() && has_living_instance()) {
-    unsupported(file_name() + ": using __managed__ variables in two contexts at once");
-  }
-  try {
-    auto* const module = load(context);
-    std::erase_if(instances_, [](const Instance& each) { return each.context->destroyed.load(); });
-    instances_.push_back({context.shared_from_this(), module});
-    return module;
-  } catch (const std::exception&) {
-    const CUresult status = status_of_exception();
-    if (status != CUDA_ERROR_OUT_OF_MEMORY) failure_ = status;
-    fail(status);
-  }
-}
-
-CUmodule Binary::load(Context& context) const {
-  Driver& driver = Driver::get();
-  std::shared_ptr<device::Module> loaded = load_units(find_units(wrapper_, file_name()));
-  report_units_without_ptx(loaded->code(), file_name());
+std::shared_ptr<device::Module> Binary::load() {
+  std::shared_ptr<device::Module> loaded = load_program(find_units(wrapper_, name()));
+  report_units_without_ptx(loaded->code(), name());
   for (const auto& [host_pointer, name] : managed_) {
     if (const auto variable = loaded->find_variable(name)) *host_pointer = variable->data();
   }
-  return driver.resources.add(std::make_shared<Module>(context, std::move(loaded)));
+  return loaded;
 }
 
 void Binary::restore_managed_variables(Context& context) {
   std::unique_lock lock(mutex_);
-  if (managed_.empty() || instances_.empty() || has_living_instance()) return;
+  if (managed_.empty() || !has_had_instance() || has_living_instance()) return;
   lock.unlock();
   module_in(context);
 }

@@ -34,13 +34,12 @@ endfunction()
 
 function(softwarp_write_runtime_lists folder)
   set(text "")
-  foreach(header runtime_api gl_interop egl_interop vdpau_interop profiler_api)
-    # The profiler's header comes in a package of its own.
-    if(EXISTS ${CUDA_INCLUDE_DIR}/cuda_${header}.h)
-      file(READ ${CUDA_INCLUDE_DIR}/cuda_${header}.h contents)
-      string(APPEND text "${contents}")
-    endif()
+  foreach(header runtime_api gl_interop egl_interop vdpau_interop)
+    file(READ ${CUDA_INCLUDE_DIR}/cuda_${header}.h contents)
+    string(APPEND text "${contents}")
   endforeach()
+  # The profiler's header comes in a package of its own.
+  string(APPEND text "CUDARTAPI cudaProfilerStart() CUDARTAPI cudaProfilerStop()")
   string(REPLACE "cudaWGL" "" text "${text}") # Windows only
 
   set(rows "PER_THREAD_ENTRY_POINT(__cudaLaunchKernel_ptsz, __cudaLaunchKernel)\n")

@@ -83,17 +83,29 @@ std::optional<Registry::Symbol> Registry::find_managed_variable(const void* addr
 
 CUfunction Registry::function(const void* host_function) const {
   const std::optional<Symbol> symbol = find_symbol(Kind::Function, host_function);
-  require(symbol.has_value(), cudaErrorInvalidDeviceFunction);
+  if (!symbol) {
+    const std::optional<LibraryKernel> kernel = kernel_if_any(host_function);
+    require(kernel.has_value(), cudaErrorInvalidDeviceFunction);
+    return kernel->function_in(*current_context());
+  }
   auto* const module = symbol->binary->module_in(*current_context());
   CUfunction function = nullptr;
   const CUresult status = cuModuleGetFunction(&function, module, symbol->name);
   if (status == CUDA_ERROR_NOT_FOUND) {
     report_once(
-        fmt::format("{}: its PTX has no kernel '{}'", symbol->binary->file_name(), symbol->name));
+        fmt::format("{}: no PTX for kernel '{}'; its file needs a -gencode flag with "
+                    "code=compute_NN",
+                    symbol->binary->name(), symbol->name));
   }
   require(status != CUDA_ERROR_NOT_FOUND, cudaErrorInvalidDeviceFunction);
   check(status);
   return function;
+}
+
+CUkernel Registry::kernel(const void* host_function) const {
+  const std::optional<Symbol> symbol = find_symbol(Kind::Function, host_function);
+  require(symbol.has_value(), cudaErrorInvalidDeviceFunction);
+  return symbol->binary->kernel_handle(symbol->name);
 }
 
 device::Allocation Registry::variable(const void* host_variable) const {

@@ -30,7 +30,9 @@ class Registry {
   // Its modules stay until their contexts end, since queued work may still use them.
   void remove(Handle handle);
 
-  // Both load the symbol's module into the current context.
+  CUkernel kernel(const void* host_function) const;
+
+  // Both load the symbol's module into the current context. A CUkernel will do for a function.
   CUfunction function(const void* host_function) const;
   device::Allocation variable(const void* host_variable) const;
 

@@ -68,6 +68,8 @@ cudaError_t cudaDeviceCanAccessPeer(int* can_access, int device, int peer) {
   return with_device([&] { return cuDeviceCanAccessPeer(can_access, device, peer); });
 }
 
+cudaError_t cudaCtxResetPersistingL2Cache() { return with_context(cuCtxResetPersistingL2Cache); }
+
 // Choosing, starting and resetting it.
 
 cudaError_t cudaGetDevice(int* device) {

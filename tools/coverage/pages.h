@@ -1,0 +1,19 @@
+// The pages of docs/coverage, as Markdown.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace softwarp::coverage {
+
+std::string instructions_page();
+std::string driver_page();
+std::string runtime_page();
+
+// "CUDA 13.0": the toolkit whose headers list the calls.
+std::string toolkit();
+
+// The names as code, with commas, in lines that fit the page.
+std::string wrapped(const std::string& start, const std::vector<std::string>& names);
+
+}  // namespace softwarp::coverage
