@@ -33,6 +33,23 @@ std::string_view rounding_complaint(std::span<const Form> forms, std::vector<Mod
   return fits() ? "needs '.rni', '.rzi', '.rmi' or '.rpi'" : "";
 }
 
+// On sm_1x, single precision flushes subnormals wherever `.ftz` could be written.
+bool implies_ftz(const Module& module, std::span<const Form> forms, std::vector<Mod> modifiers,
+                 const std::vector<Type>& types) {
+  if (module.target >= 20 || types.empty() || forms.empty()) return false;
+  const bool converts_to_single = forms.front().opcode == "cvt" && types.front() == Type::F32;
+  if (types.back() != Type::F32 && !converts_to_single) return false;
+  modifiers.push_back(Mod::Ftz);
+  return std::ranges::any_of(forms,
+                             [&](const Form& form) { return form.matches(modifiers, types); });
+}
+
+// softwarp does not compute these in single precision.
+bool is_mapped_double(const Module& module, const std::vector<Type>& types) {
+  return std::ranges::count(types, Type::F64) != 0 &&
+         std::ranges::count(module.target_words, "map_f64_to_f32") != 0;
+}
+
 }  // namespace
 
 const Opcode& OpcodeParser::parse(const Token& name) {
@@ -72,7 +89,12 @@ Opcode OpcodeParser::decode(const Token& name) const {
       context_.fail(token.location, "unknown modifier {}", quote(token.text));
     }
   }
-  const bool has_other_words = types.size() + modifiers.size() < words_.size();
+  const bool has_other_words =
+      types.size() + modifiers.size() < words_.size() || is_mapped_double(context_.module, types);
+  if (!opcode.modifiers.has(Mod::Ftz) && implies_ftz(context_.module, forms, modifiers, types)) {
+    modifiers.push_back(Mod::Ftz);
+    opcode.modifiers.add(Mod::Ftz);
+  }
   // Early `wmma` implies `.aligned` (manual 9.7.14.4.3).
   if (opcode.name == "wmma" && context_.module.version < 63 &&
       !opcode.modifiers.has(Mod::Aligned)) {

@@ -13,9 +13,9 @@
 namespace softwarp::ptx {
 namespace {
 
-// Before these, floating point and the calling convention were different.
-constexpr unsigned kOldestVersion = 20;
-constexpr unsigned kOldestTarget = 20;
+// Before this, kernels' parameters and the default roundings were different.
+constexpr unsigned kOldestVersion = 14;
+constexpr unsigned kOldestTarget = 10;
 
 std::optional<unsigned> read_small_number(std::string_view digits) {
   u16 number = 0;
@@ -40,7 +40,7 @@ void parse_version(Context& context) {
   }
   context.module.version = *major * 10 + *minor;
   if (context.module.version < kOldestVersion) {
-    context.fail(token.location, "versions before 2.0 are not supported");
+    context.fail(token.location, "versions before 1.4 are not supported");
   }
 }
 
@@ -60,11 +60,11 @@ void parse_target(Context& context) {
     const Token word = lexer.expect(Token::Kind::Name, "a target such as sm_80");
     if (const std::optional<unsigned> architecture = architecture_of(word.text)) {
       if (*architecture < kOldestTarget) {
-        context.fail(word.location, "targets before sm_20 are not supported");
+        context.fail(word.location, "there is no target before sm_10");
       }
       context.module.target = *architecture;
-    } else if (word.text != "debug" && word.text != "texmode_unified" &&
-               word.text != "texmode_independent") {
+    } else if (word.text != "debug" && word.text != "map_f64_to_f32" &&
+               word.text != "texmode_unified" && word.text != "texmode_independent") {
       context.fail(word.location, "unknown target {}", quote(word.text));
     }
     context.module.target_words.emplace_back(word.text);
@@ -78,6 +78,8 @@ void parse_head(Context& context) {
   do {
     parse_target(context);
   } while (lexer.at(".target"));
+  // Such text could not say its size of address, and was written for its host's.
+  if (context.module.version < 20) context.module.address_size = 64;
   if (lexer.accept(".address_size")) {
     const Location location = lexer.peek().location;
     const u64 bits = parse_literal(lexer, "32 or 64");

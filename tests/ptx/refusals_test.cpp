@@ -27,10 +27,20 @@ TEST(Head, MustBeThere) {
   EXPECT_EQ(verdict_on(".version 8.0 .entry k() {}"), "expected '.target', found '.entry'");
   EXPECT_EQ(verdict_on(".version 8.0 .target gfx90a"), "unknown target 'gfx90a'");
   EXPECT_EQ(verdict_on(".version 8.0 .target debug"), "'.target' names no architecture");
-  EXPECT_EQ(verdict_on(".version 1.4 .target sm_13"), "versions before 2.0 are not supported");
-  EXPECT_EQ(verdict_on(".version 2.3 .target sm_13"), "targets before sm_20 are not supported");
+  EXPECT_EQ(verdict_on(".version 1.3 .target sm_13"), "versions before 1.4 are not supported");
+  EXPECT_EQ(verdict_on(".version 2.3 .target sm_9"), "there is no target before sm_10");
   EXPECT_EQ(verdict_on(".version 8.0 .target sm_80 .address_size 48"),
             "addresses have 32 or 64 bits");
+}
+
+TEST(OldTargets, FlushSubnormalsAndRefuseMappedDoubles) {
+  const Module module = parse_text(R"(.version 1.4 .target sm_10, map_f64_to_f32
+      .entry k { .reg .f32 f; .reg .f64 d; add.f32 f, f, f; mov.f32 f, f; add.f64 d, d, d; })");
+  const std::vector<Instruction>& body = module.functions.at(0).body;
+  EXPECT_EQ(module.address_size, 64U);
+  EXPECT_TRUE(body.at(0).modifiers.has(Mod::Ftz));
+  EXPECT_FALSE(body.at(1).modifiers.has(Mod::Ftz));
+  EXPECT_EQ(body.at(2).unsupported, "instruction 'add.f64'");
 }
 
 TEST(Damage, IsNamed) {
