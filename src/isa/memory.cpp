@@ -1,6 +1,8 @@
 // Loads, stores and address spaces (manual 9.7.9), and fences (9.7.13.4).
 //
 // Every ordering that PTX can ask of a load or a store, x86 gives to all of them.
+#include <concepts>
+
 #include "isa/access.h"
 #include "isa/indivisible.h"
 
@@ -66,15 +68,15 @@ Handlers for_count(size_t count) {
   return count == 4 ? warpwise(Transfer<T, 4>{}) : warpwise_scalar(Transfer<T, 8>{});
 }
 
+// These keep the compiler from splitting a value's load or store.
+void hold_in_register(__m128i& value) { asm volatile("" : "+x"(value)); }
+void hold_in_register(std::integral auto& value) { asm volatile("" : "+r"(value)); }
+
 // One move each way, which x86 makes atomic if it is aligned.
 void move_whole(void* to, const void* from, size_t bytes) {
   const auto move = [&]<class T>(T value) {
     std::memcpy(&value, from, sizeof value);
-    if constexpr (sizeof value == 16) {
-      asm volatile("" : "+x"(value));
-    } else {
-      asm volatile("" : "+r"(value));
-    }
+    hold_in_register(value);
     std::memcpy(to, &value, sizeof value);
   };
   if (bytes == 16) return move(__m128i{});

@@ -3,7 +3,7 @@
 // the line's comment.
 //
 //   //! mov.b32 `x, 0;   // error: part of the message      the backquote marks its column
-//   //! brkpt;           // unsupported: instruction 'brkpt'
+//   //! mapa.u64 d, d, 0;  // unsupported: instruction 'mapa.u64'
 #include <gmock/gmock.h>
 
 #include <filesystem>
