@@ -66,13 +66,10 @@ Words special_registers() {
 std::string refusals() {
   Words opcodes;
   Words words;
-  Words specials;
 #define PTX_OPCODES(names) add_all(opcodes, names);
 #define PTX_OTHER_WORDS(names) add_all(words, names);
-#define PTX_OTHER_SPECIALS(names) add_all(specials, names);
 #include "ptx/unsupported.def"
-  return wrapped("- **Opcodes:**", opcodes) + wrapped("- **Special registers:**", specials) +
-         wrapped("- **Modifiers and types:**", words);
+  return wrapped("- **Opcodes:**", opcodes) + wrapped("- **Modifiers and types:**", words);
 }
 
 }  // namespace
