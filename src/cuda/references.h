@@ -20,7 +20,8 @@ struct TextureReference final : Resource {
   const bool is_in_module;
 
   // `texture` is made from these after each change.
-  CUDA_RESOURCE_DESC resource{.resType = CU_RESOURCE_TYPE_LINEAR, .res = {.linear = {}}};
+  CUDA_RESOURCE_DESC resource{.resType = CU_RESOURCE_TYPE_LINEAR,
+                              .res = {.linear = {0, CU_AD_FORMAT_FLOAT}}};
   isa::Texture stored;      // what `resource` names, unless that is linear memory
   isa::TexelFormat format;  // of linear memory
   CUDA_TEXTURE_DESC sampling{.addressMode = {CU_TR_ADDRESS_MODE_CLAMP, CU_TR_ADDRESS_MODE_CLAMP,

@@ -12,11 +12,11 @@ using Sizes = std::array<size_t, 3>;
 // The largest width, height and depth of one kind of array, and the attributes that report them.
 struct Limit {
   Sizes most;
-  std::array<CUdevice_attribute, 3> attributes;
+  std::array<int, 3> attributes;
 };
 
 #define A(name) CU_DEVICE_ATTRIBUTE_MAXIMUM_##name
-constexpr CUdevice_attribute kNone{};
+constexpr int kNone = 0;
 
 constexpr Limit kRow{{131072}, {A(TEXTURE1D_WIDTH)}};
 constexpr Limit kMipmappedRow{{32768}, {A(TEXTURE1D_MIPMAPPED_WIDTH)}};

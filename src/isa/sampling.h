@@ -51,7 +51,8 @@ class Sampling {
 
   // Texels for each unit of a coordinate.
   f32 scale(u32 size) const {
-    const bool is_normalised = texture_.sampler.has_normalised_coordinates && is_sampled_;
+    const bool is_normalised =
+        texture_.sampler.has_normalised_coordinates && !texture_.image.is_linear;
     return is_normalised || plan_.geometry.is_cube ? static_cast<f32>(size) : 1;
   }
 

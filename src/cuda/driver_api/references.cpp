@@ -87,7 +87,8 @@ CUresult cuTexRefSetAddress_v2(size_t* offset, CUtexref handle, CUdeviceptr addr
     const u64 available = allocation ? allocation->address + allocation->size - address : 0;
     reference.resource = {
         .resType = CU_RESOURCE_TYPE_LINEAR,
-        .res = {.linear = {.devPtr = address, .sizeInBytes = std::min<u64>(bytes, available)}}};
+        .res = {.linear = {address, name_of(reference.format), reference.format.channels,
+                           std::min<u64>(bytes, available)}}};
     update(reference);
     set_if_wanted(offset, 0);  // any address will do as a base
   });

@@ -10,13 +10,6 @@ using namespace softwarp::cuda::runtime;
 
 namespace {
 
-template <class Memory>
-void set_format(Memory& memory, const cudaChannelFormatDesc& channels) {
-  const isa::TexelFormat format = texel_format(channels);
-  memory.format = name_of(format);
-  memory.numChannels = format.channels;
-}
-
 CUDA_RESOURCE_DESC to_driver(const cudaResourceDesc& given) {
   CUDA_RESOURCE_DESC resource{.resType = CUresourcetype(given.resType), .res = {.reserved = {}}};
   const auto& from = given.res;
@@ -26,14 +19,17 @@ CUDA_RESOURCE_DESC to_driver(const cudaResourceDesc& given) {
   } else if (given.resType == cudaResourceTypeMipmappedArray) {
     to.mipmap = {runtime::to_driver(from.mipmap.mipmap)};
   } else if (given.resType == cudaResourceTypeLinear) {
-    to.linear = {.devPtr = address_of(from.linear.devPtr), .sizeInBytes = from.linear.sizeInBytes};
-    set_format(to.linear, from.linear.desc);
+    const isa::TexelFormat format = texel_format(from.linear.desc);
+    to.linear = {address_of(from.linear.devPtr), name_of(format), format.channels,
+                 from.linear.sizeInBytes};
   } else if (given.resType == cudaResourceTypePitch2D) {
-    to.pitch2D = {.devPtr = address_of(from.pitch2D.devPtr),
-                  .width = from.pitch2D.width,
-                  .height = from.pitch2D.height,
-                  .pitchInBytes = from.pitch2D.pitchInBytes};
-    set_format(to.pitch2D, from.pitch2D.desc);
+    const isa::TexelFormat format = texel_format(from.pitch2D.desc);
+    to.pitch2D = {address_of(from.pitch2D.devPtr),
+                  name_of(format),
+                  format.channels,
+                  from.pitch2D.width,
+                  from.pitch2D.height,
+                  from.pitch2D.pitchInBytes};
   }
   return resource;
 }
