@@ -20,7 +20,7 @@ using Calls = std::map<std::string, bool>;
 
 std::set<std::string> read_strong_symbols() {
   std::set<std::string> symbols;
-  FILE* pipe = popen(LIST_SYMBOLS, "r");
+  FILE* pipe = popen(LIST_SYMBOLS, "r");  // NOLINT: the command is fixed by the build
   for (std::array<char, 4096> line{}; std::fgets(line.data(), line.size(), pipe) != nullptr;) {
     const std::string_view text = line.data();
     if (const size_t end = text.find(" T "); end != std::string_view::npos) {
