@@ -1,5 +1,5 @@
 softwarp_component(cuda softwarp_device softwarp_image cuda_headers)
-file(GLOB apis CONFIGURE_DEPENDS driver_api/*.cpp runtime/*.cpp runtime_api/*.cpp)
+file(GLOB apis CONFIGURE_DEPENDS driver_api/*.cpp graph/*.cpp runtime/*.cpp runtime_api/*.cpp)
 target_sources(softwarp_cuda PRIVATE ${apis})
 target_link_libraries(softwarp_cuda PRIVATE ${CMAKE_DL_LIBS})
 

@@ -9,6 +9,8 @@
 
 namespace softwarp::cuda {
 
+struct CapturedPoint;
+
 class Event final : public Resource {
  public:
   using Handle = CUevent;
@@ -27,6 +29,18 @@ class Event final : public Resource {
   void set_marker(device::TaskPtr marker) {
     const std::lock_guard lock(mutex_);
     marker_ = std::move(marker);
+    captured_ = nullptr;
+  }
+
+  // Null unless it was last recorded in a capturing stream.
+  std::shared_ptr<const CapturedPoint> captured() const {
+    const std::lock_guard lock(mutex_);
+    return captured_;
+  }
+
+  void set_captured(std::shared_ptr<const CapturedPoint> point) {
+    const std::lock_guard lock(mutex_);
+    captured_ = std::move(point);
   }
 
   std::shared_ptr<SharedEvent> shared;  // for an interprocess event; set before it has a handle
@@ -35,6 +49,7 @@ class Event final : public Resource {
   const bool is_timed_;
   mutable std::mutex mutex_;
   device::TaskPtr marker_;
+  std::shared_ptr<const CapturedPoint> captured_;
 };
 
 }  // namespace softwarp::cuda

@@ -1,9 +1,11 @@
 #include "cuda/launch.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "cuda/driver.h"
-#include "cuda/stream.h"
+#include "cuda/graph/capture.h"
+#include "cuda/graph/operation.h"
 #include "device/limits.h"
 #include "device/occupancy.h"
 
@@ -63,21 +65,29 @@ std::vector<std::byte> gather_parameters(device::Kernel& kernel, void** pointers
   return bytes;
 }
 
-void launch(const Function& function, const device::LaunchShape& shape,
-            std::span<const std::byte> parameters, CUstream stream_handle) {
-  const std::shared_ptr<Stream> stream = find_stream(stream_handle);
-  require(stream->context == function.context, CUDA_ERROR_INVALID_HANDLE);
-  const auto owner = std::make_shared<OwningLaunch>(function, shape, parameters);
-  stream->submit(std::shared_ptr<device::Launch>(owner, &owner->launch));
+std::shared_ptr<device::Launch> make_launch(const KernelCall& call,
+                                            std::span<const std::byte> parameters, int priority) {
+  const auto owner = std::make_shared<OwningLaunch>(*call.function, call.shape, parameters);
+  owner->launch.set_priority(priority);
+  if (call.attributes.is_cooperative()) {
+    const u64 resident = device::resident_blocks(call.function->kernel, call.shape.block.count(),
+                                                 call.shape.dynamic_shared_bytes);
+    require(call.shape.grid.count() <= resident * Driver::get().options().threads,
+            CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE);
+    owner->launch.make_cooperative();
+  }
+  return {owner, &owner->launch};
 }
 
-void require_cooperative(const Function& function, const device::LaunchShape& shape) {
-  require(shape.block.count() != 0);
-  const u64 resident =
-      device::resident_blocks(function.kernel, shape.block.count(), shape.dynamic_shared_bytes);
-  require(resident != 0);
-  require(shape.grid.count() <= resident * Driver::get().options().threads,
-          CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE);
+void launch(KernelCall call, std::span<const std::byte> parameters, const Stream& stream) {
+  require(stream.context == call.function->context, CUDA_ERROR_INVALID_HANDLE);
+  if (is_capturing(stream)) {
+    const LaunchAttributes own = std::exchange(call.attributes, stream.attributes());
+    call.attributes.merge(own);
+    capture(stream, KernelNode(std::move(call), parameters));
+  } else {
+    stream.submit(make_launch(call, parameters, call.attributes.priority(stream.priority())));
+  }
 }
 
 }  // namespace softwarp::cuda

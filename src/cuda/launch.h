@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "cuda/module.h"
+#include "cuda/stream.h"
 
 namespace softwarp::cuda {
 
@@ -15,10 +16,20 @@ std::vector<std::byte> parameters_from_buffer(device::Kernel& kernel,
 // The same from cuLaunchKernel's last two arguments.
 std::vector<std::byte> gather_parameters(device::Kernel& kernel, void** pointers, void** extra);
 
-void launch(const Function& function, const device::LaunchShape& shape,
-            std::span<const std::byte> parameters, CUstream stream_handle);
+// All of a launch but its parameters and its stream.
+struct KernelCall {
+  CUfunction handle = nullptr;
+  std::shared_ptr<Function> function;
+  device::LaunchShape shape;
+  LaunchAttributes attributes;
+};
 
-// Fails unless all blocks can be resident at once.
-void require_cooperative(const Function& function, const device::LaunchShape& shape);
+// Fails for what the kernel or the device does not allow, such as a cooperative grid whose blocks
+// cannot all be resident at once.
+std::shared_ptr<device::Launch> make_launch(const KernelCall& call,
+                                            std::span<const std::byte> parameters, int priority);
+
+// Queues the launch, or captures it.
+void launch(KernelCall call, std::span<const std::byte> parameters, const Stream& stream);
 
 }  // namespace softwarp::cuda

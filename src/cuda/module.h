@@ -50,6 +50,9 @@ struct Function final : ModulePart {
   std::atomic<bool> has_own_shared_limit = false;
   std::atomic<bool> has_own_carveout = false;
 
+  // What the Runtime API knows it by, if anything.
+  std::atomic<const void*> host_function = nullptr;
+
   // What cuFuncSetBlockShape, cuParamSetv and their kin have prepared for cuLaunchGrid.
   struct Prepared {
     std::mutex mutex;

@@ -1,6 +1,7 @@
 #include "cuda/stream.h"
 
 #include "cuda/driver.h"
+#include "cuda/graph/capture.h"
 #include "cuda/thread_state.h"
 
 namespace softwarp::cuda {
@@ -18,7 +19,33 @@ std::shared_ptr<Stream> own_stream(Context& context) {
 }  // namespace
 
 device::TaskPtr Stream::submit(device::Work work, const device::TaskPtr& dependency) const {
+  refuse_if_capturing(*this);
   return Driver::get().scheduler.submit(queue, std::move(work), dependency);
+}
+
+LaunchAttributes Stream::attributes() const {
+  const std::lock_guard lock(mutex_);
+  return attributes_;
+}
+
+void Stream::set_attribute(CUlaunchAttributeID attribute, CUlaunchAttributeValue value) {
+  if (attribute == CU_LAUNCH_ATTRIBUTE_PRIORITY) value.priority = clamp_priority(value.priority);
+  const std::lock_guard lock(mutex_);
+  attributes_.set(AttributeHolder::Stream, attribute, value);
+  priority_ = attributes_.priority();
+}
+
+void Stream::replace_attributes(LaunchAttributes attributes) {
+  const std::lock_guard lock(mutex_);
+  attributes_ = std::move(attributes);
+  priority_ = attributes_.priority();
+}
+
+device::HostCall host_call(std::shared_ptr<Context> context, CUhostFn function, void* data) {
+  return [context = std::move(context), function, data] {
+    thread_state().in_host_function = true;  // these threads run none of the program's other code
+    if (context->fault() == nullptr) function(data);
+  };
 }
 
 std::shared_ptr<Stream> find_stream(CUstream handle) {

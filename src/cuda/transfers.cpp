@@ -9,6 +9,8 @@
 #include "cuda/transfers.h"
 
 #include "cuda/driver.h"
+#include "cuda/graph/capture.h"
+#include "cuda/graph/operation.h"
 
 namespace softwarp::cuda {
 namespace {
@@ -29,6 +31,7 @@ void issue(const Stream& stream, Timing timing, device::Transfer transfer) {
     if (!transfer.source_kind()) transfer.stage_source();
     stream.submit(std::move(transfer));
   } else {
+    refuse_if_capturing(stream);
     Driver::get().scheduler.perform(stream.queue, std::move(transfer));
     stream.context->check();
   }
@@ -39,6 +42,9 @@ void issue(const Stream& stream, Timing timing, device::Transfer transfer) {
 void copy(const Stream& stream, Timing timing, const device::Region& destination,
           const device::Region& source, const device::Extent& extent) {
   if (extent.empty()) return;
+  if (timing == Timing::Asynchronous && is_capturing(stream)) {
+    return capture(stream, CopyNode(destination, source, extent));
+  }
   issue(stream, timing, {Driver::get().memory(), destination, source, extent});
 }
 
@@ -47,6 +53,9 @@ void fill(const Stream& stream, Timing timing, const device::Region& destination
   if (extent.empty()) return;
   require(destination.address % pattern.bytes == 0 &&
           (extent.height == 1 || destination.pitch % pattern.bytes == 0));
+  if (timing == Timing::Asynchronous && is_capturing(stream)) {
+    return capture(stream, FillNode(destination, pattern, extent));
+  }
   issue(stream, timing, {Driver::get().memory(), destination, pattern, extent});
 }
 

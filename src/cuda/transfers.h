@@ -9,6 +9,15 @@ namespace softwarp::cuda {
 // Whether the call's name ends in "Async". Neither kind always blocks, and neither never does.
 enum class Timing : u8 { Synchronous, Asynchronous };
 
+struct BoxCopy {
+  device::Region destination;
+  device::Region source;
+  device::Extent extent;
+};
+
+// The regions mean nothing if the extent is empty.
+BoxCopy describe_copy(const CUDA_MEMCPY3D& description);
+
 void copy(const Stream& stream, Timing timing, const device::Region& destination,
           const device::Region& source, const device::Extent& extent);
 

@@ -86,6 +86,12 @@ Launch::Launch(Kernel& kernel, const LaunchShape& shape, std::span<const std::by
             .multiprocessors = kernel.module().device().options().threads};
 }
 
+void Launch::make_cooperative() {
+  const auto address = reinterpret_cast<u64>(&workspace_);
+  state_.environment[1] = address >> 32;
+  state_.environment[2] = static_cast<u32>(address);
+}
+
 void Launch::bind_symbols() {
   const Module& module = kernel_.module();
   const std::vector<u32>& variables = kernel_.program().graph.symbols;

@@ -11,6 +11,10 @@
 
 namespace softwarp::device {
 
+// A lower number is more urgent.
+constexpr int kLeastPriority = 0;
+constexpr int kGreatestPriority = -5;
+
 struct LaunchShape {
   Dim3 grid;
   Dim3 block;
@@ -23,6 +27,10 @@ class Launch {
   // Error(InvalidValue) for a shape or size that the device or the kernel does not allow, and
   // Error(Unsupported) with the kernel's obstacles.
   Launch(Kernel& kernel, const LaunchShape& shape, std::span<const std::byte> parameters);
+
+  // Both only before it starts. A cooperative launch has a barrier for its whole grid.
+  void set_priority(int priority) { priority_ = priority; }
+  void make_cooperative();
 
   // May be called while the launch runs.
   u64 finished_blocks() const { return retired_; }
@@ -43,6 +51,7 @@ class Launch {
   Kernel& kernel() const { return kernel_; }
   Engines::Variant& variant() const { return *variant_; }
   const isa::LaunchState& state() const { return state_; }
+  int priority() const { return priority_; }
   bool is_cancelled() const { return is_cancelled_.load(std::memory_order_relaxed); }
   u64 unclaimed_blocks() const;
 
@@ -60,6 +69,12 @@ class Launch {
     std::array<std::byte, 64> bytes;
   };
 
+  // As cooperative_groups/details/driver_abi.h expects it.
+  struct GridWorkspace {
+    u32 bytes = sizeof(GridWorkspace);
+    u32 barrier = 0;
+  };
+
   void bind_symbols();
 
   Kernel& kernel_;
@@ -69,12 +84,14 @@ class Launch {
   std::vector<isa::TextureHandle> textures_;
   std::vector<u64> symbols_;
   u64 blocks_;
+  int priority_ = kLeastPriority;
   bool polls_ = false;
   std::optional<Error> fault_;
   std::atomic<bool> has_fault_ = false;
   std::atomic<bool> is_cancelled_ = false;
   alignas(64) std::atomic<u64> claimed_ = 0;
   std::atomic<u64> retired_ = 0;
+  GridWorkspace workspace_;
 };
 
 }  // namespace softwarp::device

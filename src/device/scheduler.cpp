@@ -32,6 +32,27 @@ TaskPtr Scheduler::submit(const std::shared_ptr<Stream>& stream, Work work,
   return task;
 }
 
+void Scheduler::submit_graph(std::span<const Step> steps) {
+  const TaskPtr& first = steps.front().task;
+  const TaskPtr& last = steps.back().task;
+  // No other thread knows of these tasks yet.
+  for (const Step& step : steps) {
+    step.task->inside_graph_ = step.task != last;
+    for (const u32 earlier : step.after) depend_on(steps[earlier].task, step.task);
+  }
+  {
+    std::unique_lock lock(mutex_);
+    await_room(*first->stream_, lock);
+    follow_stream(first);
+    for (const Step& step : steps) depend_on(step.dependency, step.task);
+    attach(last);
+    last->stream_->context_->pending_ += steps.size() - 1;
+    if (first->unmet_dependencies_ != 0) return;
+    set_running(*first);
+  }
+  if (start(first)) finish(first);
+}
+
 void Scheduler::perform(const std::shared_ptr<Stream>& stream, Transfer transfer) {
   const auto task = std::make_shared<Task>(stream, std::move(transfer));
   task->run_by_submitter_ = true;
@@ -104,6 +125,32 @@ void Scheduler::set_state(Task& task, Task::State state) {
   if (task.has_sleepers_) changed_.notify_all();
 }
 
+void Scheduler::set_running(Task& task) {
+  std::vector<Task*>& running = task.stream_->context_->running_;
+  task.running_index_ = running.size();
+  running.push_back(&task);
+  set_state(task, Task::State::Running);
+}
+
+void Scheduler::depend_on(const TaskPtr& earlier, const TaskPtr& task) {
+  if (!earlier || earlier->done()) return;
+  earlier->dependents_.push_back(task);
+  ++task->unmet_dependencies_;
+}
+
+void Scheduler::follow_stream(const TaskPtr& task) {
+  const Stream& stream = *task->stream_;
+  for_each_unfinished(stream, [&](const TaskPtr& earlier) { depend_on(earlier, task); });
+  if (stream.kind_ == Stream::Kind::Blocking) depend_on(stream.context_->last_legacy_task_, task);
+}
+
+void Scheduler::await_room(const Stream& stream, std::unique_lock<std::mutex>& lock) {
+  changed_.wait(lock, [&] {
+    return stream.pending_ < kMaxPendingPerStream &&
+           stream.context_->pending_ < kMaxPendingPerContext;
+  });
+}
+
 // Makes the task its stream's last.
 void Scheduler::attach(const TaskPtr& task) {
   Stream& stream = *task->stream_;
@@ -120,9 +167,11 @@ void Scheduler::attach(const TaskPtr& task) {
 void Scheduler::detach(const Task& task) {
   Stream& stream = *task.stream_;
   Context& context = *stream.context_;
-  stream.running_ = nullptr;
+  context.running_.back()->running_index_ = task.running_index_;
+  context.running_[task.running_index_] = context.running_.back();
+  context.running_.pop_back();
   --context.pending_;
-  if (--stream.pending_ != 0) return;
+  if (task.inside_graph_ || --stream.pending_ != 0) return;
 
   stream.last_task_ = nullptr;
   if (stream.kind_ == Stream::Kind::Legacy) context.last_legacy_task_ = nullptr;
@@ -134,26 +183,14 @@ void Scheduler::detach(const Task& task) {
 
 // Returns whether the task can start at once.
 bool Scheduler::enqueue(const TaskPtr& task, const TaskPtr& dependency) {
-  Stream& stream = *task->stream_;
-  const Context& context = *stream.context_;
   std::unique_lock lock(mutex_);
-  changed_.wait(lock, [&] {
-    return stream.pending_ < kMaxPendingPerStream && context.pending_ < kMaxPendingPerContext;
-  });
-
-  const auto depend_on = [&](const TaskPtr& earlier) {
-    if (!earlier || earlier->done()) return;
-    earlier->dependents_.push_back(task);
-    ++task->unmet_dependencies_;
-  };
-  for_each_unfinished(stream, depend_on);
-  if (stream.kind_ == Stream::Kind::Blocking) depend_on(context.last_legacy_task_);
-  depend_on(dependency);
+  await_room(*task->stream_, lock);
+  follow_stream(task);
+  depend_on(dependency, task);
   attach(task);
 
   if (task->unmet_dependencies_ != 0) return false;
-  stream.running_ = task.get();
-  set_state(*task, Task::State::Running);
+  set_running(*task);
   return true;
 }
 
@@ -236,8 +273,7 @@ void Scheduler::retire(Task& task, Tasks& ready) {
 
   for (TaskPtr& dependent : std::exchange(task.dependents_, {})) {
     if (--dependent->unmet_dependencies_ != 0) continue;
-    dependent->stream_->running_ = dependent.get();
-    set_state(*dependent, Task::State::Running);
+    set_running(*dependent);
     if (!dependent->run_by_submitter_) ready.push_back(std::move(dependent));
   }
 
@@ -257,9 +293,8 @@ void Scheduler::fail(Context& context, const Error& fault) {
     report_fault_(fault);
     context.fault_ = fault;
     context.failed_.store(true);
-    for (const Stream* stream : context.busy_streams_) {
-      if (stream->running_ == nullptr) continue;
-      const auto* launch = std::get_if<std::shared_ptr<Launch>>(&stream->running_->work_);
+    for (const Task* task : context.running_) {
+      const auto* launch = std::get_if<std::shared_ptr<Launch>>(&task->work_);
       if (launch != nullptr) running.push_back(*launch);
     }
   }

@@ -4,6 +4,7 @@
 
 #include <condition_variable>
 #include <mutex>
+#include <span>
 
 #include "device/device.h"
 #include "device/helper_threads.h"
@@ -24,6 +25,16 @@ class Scheduler {
   // The work runs after all that the stream has been given, and after `dependency` if there is one.
   TaskPtr submit(const std::shared_ptr<Stream>& stream, Work work, const TaskPtr& dependency = {});
 
+  struct Step {
+    TaskPtr task;                // a new one
+    std::span<const u32> after;  // the indices of earlier steps
+    TaskPtr dependency;
+  };
+
+  // The steps take one place in their common stream, and may run side by side. There are at least
+  // two. All follow the first, and all lead to the last.
+  void submit_graph(std::span<const Step> steps);
+
   // Like submitting and waiting, but the calling thread does the transfer itself.
   void perform(const std::shared_ptr<Stream>& stream, Transfer transfer);
 
@@ -41,8 +52,12 @@ class Scheduler {
   // These need the mutex.
   template <class Visit>
   static void for_each_unfinished(const Stream& stream, Visit&& visit);
+  static void depend_on(const TaskPtr& earlier, const TaskPtr& task);
+  static void follow_stream(const TaskPtr& task);
+  void await_room(const Stream& stream, std::unique_lock<std::mutex>& lock);
   static void attach(const TaskPtr& task);
   static void detach(const Task& task);
+  void set_running(Task& task);
   void set_state(Task& task, Task::State state);
 
   bool enqueue(const TaskPtr& task, const TaskPtr& dependency);

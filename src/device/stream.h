@@ -22,7 +22,9 @@ class Task;
 using TaskPtr = std::shared_ptr<Task>;
 
 // Does nothing but note when it was reached. An event is its latest marker.
-struct Marker {};
+struct Marker {
+  std::shared_ptr<const void> keeps_alive;  // until then
+};
 
 // May block for as long as it likes. Unlike other work, it also runs after a fault.
 using HostCall = std::function<void()>;
@@ -41,6 +43,7 @@ class Context {
   std::atomic<bool> failed_ = false;
   std::optional<Error> fault_;
   std::vector<Stream*> busy_streams_;
+  std::vector<Task*> running_;
   TaskPtr last_legacy_task_;  // unless it is done
   size_t pending_ = 0;
 };
@@ -64,7 +67,6 @@ class Stream {
   const std::shared_ptr<Context> context_;
   const Kind kind_;
   TaskPtr last_task_;  // unless it is done
-  Task* running_ = nullptr;
   size_t pending_ = 0;
   size_t busy_index_ = 0;  // in the context's list, while tasks are pending
 };
@@ -93,6 +95,8 @@ class Task {
 
   std::atomic<State> state_ = State::Waiting;
   u32 unmet_dependencies_ = 0;
+  u32 running_index_ = 0;      // in the context's list
+  bool inside_graph_ = false;  // so its stream knows only of the graph's last task
   bool run_by_submitter_ = false;
   bool has_sleepers_ = false;
   Clock::time_point reached_at_;

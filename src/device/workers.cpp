@@ -32,7 +32,7 @@ class Workers::Worker {
     while (true) {
       workers_.refresh(jobs_, seen_);
       bool has_worked = resume_residents();
-      for (const std::shared_ptr<Job>& job : jobs_) has_worked |= run_some_blocks(job);
+      has_worked |= run_most_urgent_jobs();
       if (has_worked) continue;
       if (!residents_.empty()) {
         std::this_thread::yield();
@@ -76,6 +76,16 @@ class Workers::Worker {
              retire(*resident.job, 1);
              return true;
            });
+  }
+
+  // Gives a turn to each job of the greatest priority that has blocks to take, if any has.
+  bool run_most_urgent_jobs() {
+    std::optional<int> served;
+    for (const std::shared_ptr<Job>& job : jobs_) {
+      if (served && job->launch->priority() != *served) break;
+      if (run_some_blocks(job)) served = job->launch->priority();
+    }
+    return served.has_value();
   }
 
   // Returns whether there were any to take.
@@ -166,7 +176,9 @@ void Workers::start(std::shared_ptr<Launch> launch, std::function<void()> ended)
   auto job = std::make_shared<Job>(std::move(launch), std::move(ended));
   const std::lock_guard lock(mutex_);
   if (threads_.empty()) start_threads();
-  jobs_.push_back(std::move(job));
+  const auto priority = [](const std::shared_ptr<Job>& of) { return of->launch->priority(); };
+  const auto place = std::ranges::upper_bound(jobs_, priority(job), {}, priority);
+  jobs_.insert(place, std::move(job));
   ++generation_;
   // A worker that is awake and has no other job needs no help with one block.
   const u64 free_workers = jobs_.size() == 1 ? count_ - sleepers_ : 0;

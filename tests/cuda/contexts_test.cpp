@@ -174,7 +174,7 @@ TEST_F(Contexts, KeepTheirSettings) {
   int greatest = 1;
   EXPECT_OK(cuCtxGetStreamPriorityRange(&least, &greatest));
   EXPECT_EQ(least, 0);
-  EXPECT_EQ(greatest, 0);
+  EXPECT_EQ(greatest, -5);
 }
 
 TEST_F(Contexts, RefuseBadArguments) {

@@ -104,7 +104,7 @@ TEST_F(Streams, FinishTheirWorkAfterTheyAreDestroyed) {
 TEST_F(Streams, TellWhatTheyAre) {
   CUstream stream = nullptr;
   EXPECT_EQ(cuStreamCreate(&stream, 2), CUDA_ERROR_INVALID_VALUE);
-  ASSERT_OK(cuStreamCreateWithPriority(&stream, CU_STREAM_NON_BLOCKING, -5));
+  ASSERT_OK(cuStreamCreateWithPriority(&stream, CU_STREAM_NON_BLOCKING, -50));
   unsigned flags = 0;
   int priority = 1;
   CUcontext owner = nullptr;
@@ -116,7 +116,7 @@ TEST_F(Streams, TellWhatTheyAre) {
   EXPECT_OK(cuStreamGetId(stream, &id));
   EXPECT_OK(cuStreamGetId(nullptr, &legacy_id));
   EXPECT_EQ(flags, CU_STREAM_NON_BLOCKING);
-  EXPECT_EQ(priority, 0);
+  EXPECT_EQ(priority, -5);  // clamped
   EXPECT_EQ(owner, context);
   EXPECT_NE(id, legacy_id);
 }

@@ -2,6 +2,7 @@
 #include <bit>
 
 #include "cuda/call.h"
+#include "cuda/graph/capture.h"
 #include "cuda/thread_state.h"
 #include "device/libc.h"
 #include "device/limits.h"
@@ -147,7 +148,11 @@ CUresult cuCtxGetCurrent(CUcontext* handle) {
 }
 
 CUresult cuCtxSynchronize_v2(CUcontext handle) {
-  return call([&](Driver& driver) { driver.synchronize(*find_context(handle)); });
+  return call([&](Driver& driver) {
+    const auto context = find_context(handle);
+    refuse_if_capturing(*context);
+    driver.synchronize(*context);
+  });
 }
 
 CUresult cuCtxSynchronize() { return cuCtxSynchronize_v2(nullptr); }
@@ -228,8 +233,8 @@ CUresult cuCtxSetSharedMemConfig(CUsharedconfig config) {
 
 CUresult cuCtxGetStreamPriorityRange(int* least, int* greatest) {
   return call([&](Driver&, Context&) {
-    set_if_wanted(least, 0);
-    set_if_wanted(greatest, 0);
+    set_if_wanted(least, device::kLeastPriority);
+    set_if_wanted(greatest, device::kGreatestPriority);
   });
 }
 

@@ -76,18 +76,24 @@ CUresult copy_2d(const CUDA_MEMCPY2D* description, Timing timing, CUstream strea
 
 CUresult copy_3d(const CUDA_MEMCPY3D* description, Timing timing, CUstream stream = nullptr) {
   return call([&](Driver&) {
-    const CUDA_MEMCPY3D& c = required(description);
-    require(c.srcLOD == 0 && c.dstLOD == 0);
-    copy_box(*find_stream(stream), timing,
-             {c.dstMemoryType, c.dstHost, c.dstDevice, c.dstArray, c.dstXInBytes, c.dstY,
-              c.dstPitch, c.dstZ, c.dstHeight},
-             {c.srcMemoryType, c.srcHost, c.srcDevice, c.srcArray, c.srcXInBytes, c.srcY,
-              c.srcPitch, c.srcZ, c.srcHeight},
-             {c.WidthInBytes, c.Height, c.Depth});
+    const auto [destination, source, extent] = describe_copy(required(description));
+    copy(*find_stream(stream), timing, destination, source, extent);
   });
 }
 
 }  // namespace
+
+BoxCopy cuda::describe_copy(const CUDA_MEMCPY3D& description) {
+  const CUDA_MEMCPY3D& c = description;
+  require(c.srcLOD == 0 && c.dstLOD == 0);
+  const Extent extent{c.WidthInBytes, c.Height, c.Depth};
+  if (extent.empty()) return {};
+  const Side destination{c.dstMemoryType, c.dstHost,  c.dstDevice, c.dstArray, c.dstXInBytes,
+                         c.dstY,          c.dstPitch, c.dstZ,      c.dstHeight};
+  const Side source{c.srcMemoryType, c.srcHost,  c.srcDevice, c.srcArray, c.srcXInBytes,
+                    c.srcY,          c.srcPitch, c.srcZ,      c.srcHeight};
+  return {destination.region(extent), source.region(extent), extent};
+}
 
 CUresult cuMemcpy(CUdeviceptr destination, CUdeviceptr source, size_t bytes) {
   return copy_bytes(anywhere(destination), anywhere(source), bytes, Synchronous);

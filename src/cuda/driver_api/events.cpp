@@ -3,6 +3,8 @@
 
 #include "cuda/call.h"
 #include "cuda/event.h"
+#include "cuda/graph/capture.h"
+#include "cuda/graph/operation.h"
 #include "cuda/pools.h"
 #include "cuda/stream.h"
 
@@ -32,9 +34,12 @@ CUresult cuEventRecordWithFlags(CUevent event_handle, CUstream stream_handle, un
     const auto event = find<Event>(event_handle);
     const auto stream = find_stream(stream_handle);
     require(event->context == stream->context, CUDA_ERROR_INVALID_HANDLE);
-    require_flags(flags, 0);  // CU_EVENT_RECORD_EXTERNAL is valid only in a capture
-    event->set_marker(stream->submit(device::Marker{}));
-    if (event->shared) event->shared->record(*stream);
+    if (flags == CU_EVENT_RECORD_EXTERNAL && is_capturing(*stream)) {
+      capture(*stream, RecordNode(event_handle));
+      return;
+    }
+    require_flags(flags, 0);
+    record_event(*event, *stream);
   });
 }
 
@@ -42,17 +47,28 @@ CUresult cuEventRecord(CUevent event, CUstream stream) {
   return cuEventRecordWithFlags(event, stream, CU_EVENT_RECORD_DEFAULT);
 }
 
-CUresult cuStreamWaitEvent(CUstream stream_handle, CUevent event, unsigned flags) {
+CUresult cuStreamWaitEvent(CUstream stream_handle, CUevent event_handle, unsigned flags) {
   return call([&](Driver&) {
     const auto stream = find_stream(stream_handle);
-    require_flags(flags, 0);  // CU_EVENT_WAIT_EXTERNAL is valid only in a capture
-    stream->submit(device::Marker{}, find<Event>(event)->marker());
+    const auto event = find<Event>(event_handle);
+    if (flags == CU_EVENT_WAIT_EXTERNAL && is_capturing(*stream)) {
+      capture(*stream, WaitNode(event_handle));
+      return;
+    }
+    require_flags(flags, 0);
+    if (event->captured() != nullptr || is_capturing(*stream)) {
+      capture_wait(*stream, *event);
+    } else {
+      stream->submit(device::Marker{}, event->marker());
+    }
   });
 }
 
 CUresult cuEventQuery(CUevent handle) {
   return call([&](Driver&) {
     const auto event = find<Event>(handle);
+    refuse_if_captured(*event);
+    refuse_unsafe_call();
     const device::TaskPtr marker = event->marker();
     return !marker || marker->done() ? event->context->status() : CUDA_ERROR_NOT_READY;
   });
@@ -61,6 +77,8 @@ CUresult cuEventQuery(CUevent handle) {
 CUresult cuEventSynchronize(CUevent handle) {
   return call([&](Driver& driver) {
     const auto event = find<Event>(handle);
+    refuse_if_captured(*event);
+    refuse_unsafe_call();
     if (const device::TaskPtr marker = event->marker()) driver.scheduler.wait(*marker);
     pools().release_excess();
     return event->context->status();
@@ -72,6 +90,7 @@ CUresult cuEventElapsedTime_v2(float* milliseconds, CUevent start_handle, CUeven
     require(milliseconds != nullptr);
     const auto timed_marker = [](CUevent handle) {
       const auto event = find<Event>(handle);
+      refuse_if_captured(*event);
       device::TaskPtr marker = event->marker();
       require(event->is_timed() && marker != nullptr, CUDA_ERROR_INVALID_HANDLE);
       return marker;

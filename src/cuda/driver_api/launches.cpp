@@ -2,6 +2,8 @@
 #include <span>
 
 #include "cuda/call.h"
+#include "cuda/event.h"
+#include "cuda/graph/capture.h"
 #include "cuda/launch.h"
 #include "cuda/library.h"
 
@@ -10,27 +12,19 @@ using namespace softwarp::cuda;
 
 namespace {
 
-void apply(const CUlaunchAttribute& attribute, const Function& function,
-           const device::LaunchShape& shape) {
-  const CUlaunchAttributeValue& value = attribute.value;
-  switch (attribute.id) {
-    case CU_LAUNCH_ATTRIBUTE_COOPERATIVE:
-      if (value.cooperative != 0) require_cooperative(function, shape);
-      return;
-    case CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION:
-      if (value.clusterDim.x > 1 || value.clusterDim.y > 1 || value.clusterDim.z > 1) {
-        unsupported("launching clusters of blocks");
-      }
-      return;
-    case CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT:
-      unsupported("CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT");
-    case CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT:
-      unsupported("CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT");
-    case CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE:
-      unsupported("CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE");
-    default:  // hints, and permission to overlap with the kernel before
-      require_up_to(attribute.id, CU_LAUNCH_ATTRIBUTE_NVLINK_UTIL_CENTRIC_SCHEDULING);
+// The events that the launch is to record. That happens when it ends, as the manual allows.
+std::vector<std::shared_ptr<Event>> events_of(const LaunchAttributes& attributes,
+                                              const Stream& stream) {
+  std::vector<std::shared_ptr<Event>> events;
+  for (CUevent handle :
+       {attributes.get(CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT).programmaticEvent.event,
+        attributes.get(CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT).launchCompletionEvent.event}) {
+    if (handle == nullptr) continue;
+    const auto& event = events.emplace_back(find<Event>(handle));
+    require(event->context == stream.context, CUDA_ERROR_INVALID_HANDLE);
+    require(!event->is_timed());
   }
+  return events;
 }
 
 }  // namespace
@@ -40,15 +34,19 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig* configuration, CUfunction handle
   return call([&](Driver&) {
     const CUlaunchConfig& config = required(configuration);
     const auto function = find_function(handle, config.hStream);
+    const auto stream = find_stream(config.hStream);
     const device::LaunchShape shape{{config.gridDimX, config.gridDimY, config.gridDimZ},
                                     {config.blockDimX, config.blockDimY, config.blockDimZ},
                                     config.sharedMemBytes};
     require(config.attrs != nullptr || config.numAttrs == 0);
+    LaunchAttributes attributes;
     for (const CUlaunchAttribute& attribute : std::span(config.attrs, config.numAttrs)) {
-      apply(attribute, *function, shape);
+      attributes.set(AttributeHolder::Launch, attribute.id, attribute.value);
     }
-    launch(*function, shape, gather_parameters(function->kernel, parameters, extra),
-           config.hStream);
+    const auto events = events_of(attributes, *stream);
+    launch({handle, function, shape, std::move(attributes)},
+           gather_parameters(function->kernel, parameters, extra), *stream);
+    for (const auto& event : events) record_event(*event, *stream);
   });
 }
 

@@ -3,6 +3,8 @@
 #include <initializer_list>
 
 #include "cuda/call.h"
+#include "cuda/graph/capture.h"
+#include "cuda/graph/memory.h"
 #include "cuda/pools.h"
 #include "device/transfer.h"
 
@@ -15,6 +17,7 @@ using device::Origin;
 namespace {
 
 u64 allocate(Context& context, u64 bytes, MemoryKind kind, unsigned flags = 0) {
+  refuse_unsafe_call();
   device::Memory& memory = Driver::get().memory();
   return pools().making_room(
       bytes, [&] { return memory.allocate(bytes, {kind, context.id, flags}).address; });
@@ -35,6 +38,7 @@ Allocation find_page_locked(const void* pointer) {
 // Work that has been queued may still use the memory, so this waits for it.
 void release(Driver& driver, u64 address, std::initializer_list<MemoryKind> kinds,
              CUresult otherwise = CUDA_ERROR_INVALID_VALUE) {
+  refuse_unsafe_call();
   const Allocation allocation = find_allocation(address, kinds, otherwise);
   const auto owner = driver.contexts.find_by_id(allocation.purpose.owner);
   require(allocation.address == address && allocation.purpose.origin == Origin::Plain &&
@@ -76,7 +80,7 @@ CUresult cuMemAllocPitch_v2(CUdeviceptr* address, size_t* pitch, size_t width, s
 
 CUresult cuMemFree_v2(CUdeviceptr address) {
   return call([&](Driver& driver) {
-    if (address == 0) return;
+    if (address == 0 || free_graph_memory(address)) return;
     // For stream-ordered memory, it is the program that must wait.
     const std::optional<Allocation> allocation = driver.memory().find(address);
     require(allocation && allocation->address == address);
@@ -120,6 +124,7 @@ CUresult cuMemHostRegister_v2(void* pointer, size_t bytes, unsigned flags) {
     const auto address = reinterpret_cast<u64>(pointer);
     require(bytes != 0 && device::is_mapped(address, bytes) && !driver.memory().in_arena(address));
     const device::Purpose purpose{MemoryKind::Registered, context.id, flags};
+    refuse_unsafe_call();
     require(driver.memory().adopt(address, bytes, purpose).has_value(),
             CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED);
   });

@@ -4,6 +4,8 @@
 #include <span>
 
 #include "cuda/call.h"
+#include "cuda/graph/capture.h"
+#include "cuda/graph/memory.h"
 #include "cuda/locations.h"
 #include "cuda/stream.h"
 
@@ -22,10 +24,15 @@ CUmemLocation location_of(CUdevice device) { return {CU_MEM_LOCATION_TYPE_DEVICE
 CUdeviceptr allocate_in_order(const Stream& stream, Pool& pool, size_t bytes) {
   require(!pool.is_imported);
   if (bytes == 0) return 0;
+  if (is_capturing(stream)) return capture_allocation(stream, bytes);
+  refuse_if_capturing(stream);
   return pools().making_room(bytes, [&] { return pool.blocks.allocate(bytes, stream.id); }).address;
 }
 
 void free_in_order(const Stream& stream, CUdeviceptr address) {
+  if (is_capturing(stream)) return capture_free(stream, address);
+  refuse_if_capturing(stream);
+  if (free_graph_memory(address, &stream)) return;
   device::Memory& memory = Driver::get().memory();
   const std::optional<device::Allocation> allocation = memory.find(address);
   require(allocation && allocation->address == address);

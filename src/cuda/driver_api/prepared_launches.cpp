@@ -86,7 +86,7 @@ CUresult cuLaunchGridAsync(CUfunction handle, int width, int height, CUstream st
         function->kernel, std::span(prepared.parameters).first(prepared.parameter_bytes));
     lock.unlock();
     shape.grid = {static_cast<u32>(width), static_cast<u32>(height), 1};
-    launch(*function, shape, parameters, stream);
+    launch({handle, function, shape}, parameters, *find_stream(stream));
   });
 }
 

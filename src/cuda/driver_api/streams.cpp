@@ -1,5 +1,7 @@
 // Streams, and host functions in them.
 #include "cuda/call.h"
+#include "cuda/graph/capture.h"
+#include "cuda/graph/operation.h"
 #include "cuda/pools.h"
 #include "cuda/stream.h"
 #include "cuda/thread_state.h"
@@ -10,41 +12,43 @@ using Kind = device::Stream::Kind;
 
 namespace {
 
-// `function` is given the context's status.
-template <class Function>
-void submit_host_call(CUstream handle, Function function) {
-  const auto stream = find_stream(handle);
-  stream->submit(device::HostCall([function, context = stream->context] {
-    thread_state().in_host_function = true;  // these threads run nothing else
-    function(context->status());
-  }));
+// For a call that asks whether the stream's work is done.
+std::shared_ptr<Stream> find_observable(CUstream handle) {
+  auto stream = find_stream(handle);
+  refuse_if_capturing(*stream);
+  refuse_unsafe_call();
+  return stream;
 }
 
 }  // namespace
 
-CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
+CUresult cuStreamCreateWithPriority(CUstream* handle, unsigned flags, int priority) {
   return call([&](Driver& driver, Context& context) {
-    require(stream != nullptr);
+    require(handle != nullptr);
     require_flags(flags, CU_STREAM_NON_BLOCKING);
     const Kind kind = flags == CU_STREAM_NON_BLOCKING ? Kind::NonBlocking : Kind::Blocking;
-    *stream = driver.resources.add(std::make_shared<Stream>(context, kind));
+    const auto stream = std::make_shared<Stream>(context, kind);
+    stream->set_attribute(CU_LAUNCH_ATTRIBUTE_PRIORITY, {.priority = priority});
+    *handle = driver.resources.add(stream);
   });
 }
 
-// Any priority is clamped to the device's range, which is just 0.
-CUresult cuStreamCreateWithPriority(CUstream* stream, unsigned flags, int /*priority*/) {
-  return cuStreamCreate(stream, flags);
+CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
+  return cuStreamCreateWithPriority(stream, flags, device::kLeastPriority);
 }
 
 CUresult cuStreamDestroy_v2(CUstream stream) {
-  return call([&](Driver& driver) { driver.resources.destroy<Stream>(stream); });
+  return call([&](Driver& driver) {
+    abandon_capture(*find<Stream>(stream));
+    driver.resources.destroy<Stream>(stream);
+  });
 }
 
 CUresult cuStreamDestroy(CUstream stream) { return cuStreamDestroy_v2(stream); }
 
 CUresult cuStreamQuery(CUstream handle) {
   return call([&](Driver& driver) {
-    const auto stream = find_stream(handle);
+    const auto stream = find_observable(handle);
     return driver.scheduler.is_idle(*stream->queue) ? stream->context->status()
                                                     : CUDA_ERROR_NOT_READY;
   });
@@ -52,7 +56,7 @@ CUresult cuStreamQuery(CUstream handle) {
 
 CUresult cuStreamSynchronize(CUstream handle) {
   return call([&](Driver& driver) {
-    const auto stream = find_stream(handle);
+    const auto stream = find_observable(handle);
     driver.scheduler.wait(*stream->queue);
     pools().release_excess();
     return stream->context->status();
@@ -67,9 +71,27 @@ CUresult cuStreamGetFlags(CUstream handle, unsigned* flags) {
 }
 
 CUresult cuStreamGetPriority(CUstream handle, int* priority) {
+  return call([&](Driver&) { required(priority) = find_stream(handle)->priority(); });
+}
+
+CUresult cuStreamGetAttribute(CUstream handle, CUstreamAttrID id, CUstreamAttrValue* value) {
   return call([&](Driver&) {
-    find_stream(handle);
-    required(priority) = 0;
+    const auto stream = find_stream(handle);
+    require(can_have(AttributeHolder::Stream, id));
+    required(value) = stream->attributes().get(id);
+  });
+}
+
+CUresult cuStreamSetAttribute(CUstream handle, CUstreamAttrID id, const CUstreamAttrValue* value) {
+  return call([&](Driver&) { find_stream(handle)->set_attribute(id, required(value)); });
+}
+
+CUresult cuStreamCopyAttributes(CUstream destination_handle, CUstream source_handle) {
+  return call([&](Driver&) {
+    const auto destination = find_stream(destination_handle);
+    const auto source = find_stream(source_handle);
+    require(destination->context == source->context);
+    destination->replace_attributes(source->attributes());
   });
 }
 
@@ -95,28 +117,27 @@ CUresult cuStreamGetCtx(CUstream handle, CUcontext* context) {
   return cuStreamGetCtx_v2(handle, context, nullptr);
 }
 
-// Libraries ask this before ordinary work. No capture can begin, so the answer is known.
-CUresult cuStreamIsCapturing(CUstream handle, CUstreamCaptureStatus* status) {
-  return call([&](Driver&) {
-    find_stream(handle);
-    required(status) = CU_STREAM_CAPTURE_STATUS_NONE;
-  });
-}
-
-CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void* data) {
+CUresult cuLaunchHostFunc(CUstream handle, CUhostFn function, void* data) {
   return call([&](Driver&) {
     require(function != nullptr);
-    submit_host_call(stream, [=](CUresult status) {
-      if (status == CUDA_SUCCESS) function(data);
-    });
+    const auto stream = find_stream(handle);
+    if (is_capturing(*stream)) {
+      capture(*stream, HostNode({function, data}));
+    } else {
+      stream->submit(host_call(stream->context, function, data));
+    }
   });
 }
 
-CUresult cuStreamAddCallback(CUstream stream, CUstreamCallback callback, void* data,
+CUresult cuStreamAddCallback(CUstream handle, CUstreamCallback callback, void* data,
                              unsigned flags) {
   return call([&](Driver&) {
     require(callback != nullptr);
     require_flags(flags, 0);
-    submit_host_call(stream, [=](CUresult status) { callback(stream, status, data); });
+    const auto stream = find_stream(handle);
+    stream->submit(device::HostCall([=, context = stream->context] {
+      thread_state().in_host_function = true;
+      callback(handle, context->status(), data);
+    }));
   });
 }

@@ -99,6 +99,7 @@ CUfunction Registry::function(const void* host_function) const {
   }
   require(status != CUDA_ERROR_NOT_FOUND, cudaErrorInvalidDeviceFunction);
   check(status);
+  cuda::find<Function>(function)->host_function = host_function;
   return function;
 }
 

@@ -52,6 +52,45 @@ cudaError_t copy_3d_batch(size_t count, cudaMemcpy3DBatchOp* operations, size_t*
   });
 }
 
+// The forms without edge data.
+
+cudaError_t get_edges(cudaGraph_t graph, cudaGraphNode_t* from, cudaGraphNode_t* to,
+                      size_t* count) {
+  return cudaGraphGetEdges(graph, from, to, nullptr, count);
+}
+
+template <auto kList>
+cudaError_t get_neighbours(cudaGraphNode_t node, cudaGraphNode_t* nodes, size_t* count) {
+  return kList(node, nodes, nullptr, count);
+}
+
+template <auto kChange>
+cudaError_t change_edges(cudaGraph_t graph, const cudaGraphNode_t* from, const cudaGraphNode_t* to,
+                         size_t count) {
+  return kChange(graph, from, to, nullptr, count);
+}
+
+cudaError_t add_node(cudaGraphNode_t* node, cudaGraph_t graph, const cudaGraphNode_t* dependencies,
+                     size_t count, cudaGraphNodeParams* parameters) {
+  return cudaGraphAddNode(node, graph, dependencies, nullptr, count, parameters);
+}
+
+cudaError_t get_capture_id(cudaStream_t stream, cudaStreamCaptureStatus* status,
+                           unsigned long long* id) {
+  return cudaStreamGetCaptureInfo(stream, status, id);
+}
+
+cudaError_t get_capture_info(cudaStream_t stream, cudaStreamCaptureStatus* status,
+                             unsigned long long* id, cudaGraph_t* graph,
+                             const cudaGraphNode_t** dependencies, size_t* count) {
+  return cudaStreamGetCaptureInfo(stream, status, id, graph, dependencies, nullptr, count);
+}
+
+cudaError_t update_capture(cudaStream_t stream, cudaGraphNode_t* dependencies, size_t count,
+                           unsigned flags) {
+  return cudaStreamUpdateCaptureDependencies(stream, dependencies, nullptr, count, flags);
+}
+
 }  // namespace
 
 std::span<const EntryPoint> cuda12_entry_points() {
@@ -72,6 +111,29 @@ std::span<const EntryPoint> cuda12_entry_points() {
       {"cudaMemPrefetchAsync_ptsz", PerThread<prefetch>::call},
       {"cudaMemPrefetchAsync_v2", cudaMemPrefetchAsync},
       {"cudaMemPrefetchAsync_v2_ptsz", PerThread<cudaMemPrefetchAsync>::call},
+      {"cudaGraphGetEdges", get_edges},
+      {"cudaGraphGetEdges_v2", cudaGraphGetEdges},
+      {"cudaGraphNodeGetDependencies", get_neighbours<cudaGraphNodeGetDependencies>},
+      {"cudaGraphNodeGetDependencies_v2", cudaGraphNodeGetDependencies},
+      {"cudaGraphNodeGetDependentNodes", get_neighbours<cudaGraphNodeGetDependentNodes>},
+      {"cudaGraphNodeGetDependentNodes_v2", cudaGraphNodeGetDependentNodes},
+      {"cudaGraphAddDependencies", change_edges<cudaGraphAddDependencies>},
+      {"cudaGraphAddDependencies_v2", cudaGraphAddDependencies},
+      {"cudaGraphRemoveDependencies", change_edges<cudaGraphRemoveDependencies>},
+      {"cudaGraphRemoveDependencies_v2", cudaGraphRemoveDependencies},
+      {"cudaGraphAddNode", add_node},
+      {"cudaGraphAddNode_v2", cudaGraphAddNode},
+      {"cudaStreamGetCaptureInfo", get_capture_id},
+      {"cudaStreamGetCaptureInfo_ptsz", PerThread<get_capture_id>::call},
+      {"cudaStreamGetCaptureInfo_v2", get_capture_info},
+      {"cudaStreamGetCaptureInfo_v2_ptsz", PerThread<get_capture_info>::call},
+      {"cudaStreamGetCaptureInfo_v3", cudaStreamGetCaptureInfo},
+      {"cudaStreamGetCaptureInfo_v3_ptsz", PerThread<cudaStreamGetCaptureInfo>::call},
+      {"cudaStreamUpdateCaptureDependencies", update_capture},
+      {"cudaStreamUpdateCaptureDependencies_ptsz", PerThread<update_capture>::call},
+      {"cudaStreamUpdateCaptureDependencies_v2", cudaStreamUpdateCaptureDependencies},
+      {"cudaStreamUpdateCaptureDependencies_v2_ptsz",
+       PerThread<cudaStreamUpdateCaptureDependencies>::call},
       {"cudaThreadExit", cudaDeviceReset},
       {"cudaThreadSynchronize", cudaDeviceSynchronize},
       {"cudaThreadGetLimit", cudaDeviceGetLimit},

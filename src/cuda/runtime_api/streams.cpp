@@ -49,6 +49,25 @@ cudaError_t cudaStreamGetDevice(cudaStream_t stream, int* device) {
   return with_context([&] { return cuStreamGetDevice(stream, device); });
 }
 
+cudaError_t cudaStreamGetAttribute(cudaStream_t stream, cudaLaunchAttributeID id,
+                                   cudaLaunchAttributeValue* value) {
+  return with_context([&] {
+    return cuStreamGetAttribute(stream, CUlaunchAttributeID(id), as<CUlaunchAttributeValue>(value));
+  });
+}
+
+cudaError_t cudaStreamSetAttribute(cudaStream_t stream, cudaLaunchAttributeID id,
+                                   const cudaLaunchAttributeValue* value) {
+  return with_context([&] {
+    return cuStreamSetAttribute(stream, CUlaunchAttributeID(id),
+                                as<const CUlaunchAttributeValue>(value));
+  });
+}
+
+cudaError_t cudaStreamCopyAttributes(cudaStream_t destination, cudaStream_t source) {
+  return with_context([&] { return cuStreamCopyAttributes(destination, source); });
+}
+
 cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* status) {
   return with_context(
       [&] { return cuStreamIsCapturing(stream, as<CUstreamCaptureStatus>(status)); });

@@ -1,0 +1,165 @@
+#include "cuda/graph/operation.h"
+
+#include "cuda/library.h"
+#include "cuda/transfers.h"
+
+namespace softwarp::cuda {
+namespace {
+
+CUmemorytype type_of(std::optional<device::MemoryKind> kind) {
+  const bool on_device = kind == device::MemoryKind::Device || kind == device::MemoryKind::Managed;
+  return on_device ? CU_MEMORYTYPE_DEVICE : CU_MEMORYTYPE_HOST;
+}
+
+u64 pitch_of(const device::Region& region, const device::Extent& extent) {
+  return std::max(region.pitch, extent.width);
+}
+
+u64 rows_per_slice(const device::Region& region, const device::Extent& extent) {
+  return std::max(region.slice_pitch / pitch_of(region, extent), extent.height);
+}
+
+void require_location(const CUmemLocation& location) {
+  require(location.type == CU_MEM_LOCATION_TYPE_DEVICE && location.id == 0);
+}
+
+}  // namespace
+
+KernelNode::KernelNode(KernelCall own_call, std::span<const std::byte> parameters)
+    : call(std::move(own_call)), arguments(std::make_shared<Arguments>()) {
+  make_launch(call, parameters, device::kLeastPriority);
+  arguments->bytes.assign(parameters.begin(), parameters.end());
+  arguments->size = parameters.size();
+  std::byte* bytes = arguments->bytes.data();
+  for (const flow::Parameter& parameter : call.function->kernel.summary().parameters) {
+    arguments->pointers.push_back(bytes + parameter.offset);
+  }
+  arguments->extra = {CU_LAUNCH_PARAM_BUFFER_POINTER, bytes, CU_LAUNCH_PARAM_BUFFER_SIZE,
+                      &arguments->size, CU_LAUNCH_PARAM_END};
+}
+
+KernelNode KernelNode::from(const CUDA_KERNEL_NODE_PARAMS& parameters) {
+  const CUDA_KERNEL_NODE_PARAMS& p = parameters;
+  require(p.func != nullptr || p.kern != nullptr);
+  CUfunction handle = p.func != nullptr ? p.func : reinterpret_cast<CUfunction>(p.kern);
+  if (const auto kernel = kernel_if_any(handle)) handle = kernel->function_in(*find_context(p.ctx));
+  const auto function = find<Function>(handle);
+  const device::LaunchShape shape{{p.gridDimX, p.gridDimY, p.gridDimZ},
+                                  {p.blockDimX, p.blockDimY, p.blockDimZ},
+                                  p.sharedMemBytes};
+  KernelNode node({handle, function, shape},
+                  gather_parameters(function->kernel, p.kernelParams, p.extra));
+  node.uses_extra = p.extra != nullptr;
+  return node;
+}
+
+CUDA_KERNEL_NODE_PARAMS KernelNode::describe() const {
+  const auto& [grid, block, shared_bytes] = call.shape;
+  return {call.handle,
+          grid.x,
+          grid.y,
+          grid.z,
+          block.x,
+          block.y,
+          block.z,
+          shared_bytes,
+          uses_extra ? nullptr : arguments->pointers.data(),
+          uses_extra ? arguments->extra.data() : nullptr,
+          nullptr,
+          call.function->context->handle};
+}
+
+void KernelNode::set_attributes(const LaunchAttributes& attributes) {
+  KernelCall changed = call;
+  changed.attributes = attributes;
+  require(!uses_extra || !attributes.is_cooperative());
+  make_launch(changed, arguments->bytes, device::kLeastPriority);
+  call = std::move(changed);
+}
+
+CopyNode::CopyNode(const device::Region& to, const device::Region& from, const device::Extent& size)
+    : destination(to), source(from), extent(size) {
+  require(!extent.empty());
+  const device::Transfer checked = transfer();
+  destination_type = type_of(checked.destination_kind());
+  source_type = type_of(checked.source_kind());
+  description = {.srcMemoryType = source_type,
+                 .srcHost = reinterpret_cast<const void*>(source.address),
+                 .srcDevice = source.address,
+                 .srcPitch = pitch_of(source, extent),
+                 .srcHeight = rows_per_slice(source, extent),
+                 .dstMemoryType = destination_type,
+                 .dstHost = reinterpret_cast<void*>(destination.address),
+                 .dstDevice = destination.address,
+                 .dstPitch = pitch_of(destination, extent),
+                 .dstHeight = rows_per_slice(destination, extent),
+                 .WidthInBytes = extent.width,
+                 .Height = extent.height,
+                 .Depth = extent.depth};
+}
+
+CopyNode CopyNode::from(const CUDA_MEMCPY3D& parameters) {
+  const auto [to, from, size] = describe_copy(parameters);
+  CopyNode node(to, from, size);
+  node.description = parameters;
+  if (parameters.dstMemoryType == CU_MEMORYTYPE_ARRAY) node.destination_type = CU_MEMORYTYPE_ARRAY;
+  if (parameters.srcMemoryType == CU_MEMORYTYPE_ARRAY) node.source_type = CU_MEMORYTYPE_ARRAY;
+  return node;
+}
+
+device::Transfer CopyNode::transfer() const {
+  return {Driver::get().memory(), destination, source, extent};
+}
+
+FillNode::FillNode(const device::Region& to, device::Pattern value, const device::Extent& size)
+    : destination(to), pattern(value), extent(size) {
+  require(!extent.empty() && destination.address % pattern.bytes == 0 &&
+          (extent.height == 1 || destination.pitch % pattern.bytes == 0));
+  transfer();
+}
+
+FillNode FillNode::from(const CUDA_MEMSET_NODE_PARAMS& parameters) {
+  const unsigned bytes = parameters.elementSize;
+  require(bytes == 1 || bytes == 2 || bytes == 4);
+  return {{parameters.dst, parameters.pitch},
+          {parameters.value, static_cast<u8>(bytes)},
+          {device::checked_offset(parameters.width, bytes), parameters.height}};
+}
+
+// The description has no slices, so a captured 3-D fill gives the rows of all.
+CUDA_MEMSET_NODE_PARAMS FillNode::describe() const {
+  return {destination.address,          destination.pitch,           pattern.value, pattern.bytes,
+          extent.width / pattern.bytes, extent.height * extent.depth};
+}
+
+device::Transfer FillNode::transfer() const {
+  return {Driver::get().memory(), destination, pattern, extent};
+}
+
+AllocNode::AllocNode(const CUDA_MEM_ALLOC_NODE_PARAMS& parameters)
+    : properties(parameters.poolProps), bytes(parameters.bytesize) {
+  require(bytes != 0 && properties.allocType == CU_MEM_ALLOCATION_TYPE_PINNED &&
+          properties.handleTypes == CU_MEM_HANDLE_TYPE_NONE);
+  require_location(properties.location);
+  require(parameters.accessDescCount <= 1);  // one for each device
+  if (parameters.accessDescCount == 0) return;
+  access = {required(parameters.accessDescs)};
+  require_location(access[0].location);
+  require(access[0].flags == CU_MEM_ACCESS_FLAGS_PROT_READWRITE);
+}
+
+CUDA_MEM_ALLOC_NODE_PARAMS AllocNode::describe() const {
+  return {properties, access.data(), access.size(), bytes, memory->allocation.address};
+}
+
+BatchNode::BatchNode(const CUDA_BATCH_MEM_OP_NODE_PARAMS& parameters)
+    : context(find_context(parameters.ctx)->handle),
+      operations(
+          read_memory_operations(parameters.paramArray, parameters.count, parameters.flags)) {}
+
+CUgraphNodeType Operation::type() const {
+  return std::visit([]<class Kind>(const Kind&) { return Kind::kType; },
+                    static_cast<const variant&>(*this));
+}
+
+}  // namespace softwarp::cuda
