@@ -23,7 +23,7 @@ class LaneReader {
     noted_ = address;
     std::atomic_signal_fence(std::memory_order_seq_cst);
     T value;
-    std::memcpy(&value, reinterpret_cast<const void*>(address), sizeof value);
+    std::memcpy(static_cast<void*>(&value), reinterpret_cast<const void*>(address), sizeof value);
     std::atomic_signal_fence(std::memory_order_seq_cst);
     return value;
   }

@@ -111,7 +111,7 @@ TEST(Calls, KeepInlinedParametersInRegisters) {
       "{ .param .b32 in, out; st.param.b32 [in], tid; call (out), f, (in); ld.param.b32 x, [out]; "
       "}",
       ".func (.param .b32 out) f(.param .b32 in) {"
-      "  .reg .b32 r; ld.param.b32 r, [in]; shl.b32 r, r, 2; st.param.b32 [out], r; }");
+      "  .reg .b32 r, s; ld.param.b32 r, [in]; shl.b32 s, r, 2; st.param.b32 [out], s; }");
   EXPECT_EQ(kernel.program.summary.local_bytes, 0U);
   const Shapes shapes(kernel.program, Dim3{64});
   EXPECT_EQ(to_string(shapes.of(kernel.store().sources[1])), "stride 4");
