@@ -53,7 +53,7 @@ struct CopyNode {
   device::Region destination;
   device::Region source;
   device::Extent extent;
-  CUDA_MEMCPY3D description{};
+  CUDA_MEMCPY3D description;
 
   // Where each side really is: host, device or array.
   CUmemorytype destination_type;
