@@ -135,7 +135,8 @@ TEST_F(Pools, AllocationsOutliveTheirPoolAndTheirContext) {
   EXPECT_EQ(cuMemPoolDestroy(standard), CUDA_ERROR_INVALID_VALUE);
   EXPECT_OK(cuDeviceSetMemPool(0, pool));
   EXPECT_OK(cuMemAllocAsync(&address, 4, stream));
-  EXPECT_OK(cuPointerGetAttribute(&found, CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE, address));
+  EXPECT_OK(cuPointerGetAttribute(static_cast<void*>(&found), CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE,
+                                  address));
   EXPECT_EQ(found, pool);
   EXPECT_OK(cuMemsetD32Async(address, 9, 1, stream));
 
@@ -143,8 +144,8 @@ TEST_F(Pools, AllocationsOutliveTheirPoolAndTheirContext) {
   EXPECT_EQ(cuMemPoolTrimTo(pool, 0), CUDA_ERROR_INVALID_VALUE);
   EXPECT_OK(cuDeviceGetMemPool(&found, 0));
   EXPECT_EQ(found, standard);
-  InContext::TearDown();
-  InContext::SetUp();
+  TearDown();
+  SetUp();
   EXPECT_EQ(download(address, 1), Words{9});
   EXPECT_OK(cuMemFree(address));
 }
