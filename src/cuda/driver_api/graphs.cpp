@@ -18,7 +18,7 @@ void fill_array(Value* array, size_t room, const std::vector<Item>& items, Part 
   }
 }
 
-void set_count(size_t* count, const void* array, size_t items) {
+void set_count(size_t* count, const CUgraphNode* array, size_t items) {
   *count = array == nullptr ? items : std::min(*count, items);
 }
 
@@ -46,6 +46,7 @@ std::vector<Graph::Link> links_in(Graph& graph, const CUgraphNode* from, const C
                                   const CUgraphEdgeData* data, size_t count) {
   require(count == 0 || (from != nullptr && to != nullptr));
   std::vector<Graph::Link> links;
+  links.reserve(count);
   for (size_t index = 0; index < count; ++index) {
     links.push_back({&graph.node(from[index]), &graph.node(to[index]),
                      data != nullptr ? data[index] : CUgraphEdgeData{}});
