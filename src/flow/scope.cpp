@@ -80,12 +80,25 @@ Address Scope::address_of(u32 variable) {
   return places_.at(variable).memory.value();
 }
 
+// `variable+4`, `array[1]` or `array[i+1]`.
+Address Scope::address_of_element(const ptx::Operand& operand) {
+  Address address = address_of(operand.index);
+  address.offset = static_cast<i64>(address.offset + operand.value);
+  if (operand.elements.empty()) return address;
+  const ptx::Variable& array = module_.variables[operand.index];
+  const Type type = is_window(address.space) ? Type::U32 : Type::U64;
+  const Operand size = Operand::constant(u64{ptx::bytes_of(array.type)} * array.vector, type);
+  address.base = builder_.compute(Op::MadLo, type,
+                                  {builder_.convert(parts_of(operand.elements[0].index)[0], type),
+                                   size, builder_.convert(address.base, type)});
+  return address;
+}
+
 Address Scope::address(const ptx::Operand& operand, const ptx::Instruction& instruction) {
   const ptx::Operand& base = operand.elements[0];
   Address result{instruction.space};
   if (base.kind == Kind::Variable) {
-    result = address_of(base.index);
-    result.offset = static_cast<i64>(result.offset + base.value);
+    result = address_of_element(base);
   } else if (base.kind == Kind::Register) {
     const Operand whole = parts_of(base.index)[0];
     result.base = whole.as(unsigned_as(whole.type));
@@ -145,9 +158,9 @@ Operand Scope::read(const ptx::Operand& operand) {
       return Operand::constant(function_address(module_, operand.index), operand.type);
     case Kind::Variable: {
       const Type type = ptx::bits_of(operand.type) > 32 ? Type::U64 : Type::U32;
-      const Address address = address_of(operand.index);
-      const auto offset = static_cast<i64>(address.offset + operand.value);
-      return builder_.add_offset(builder_.convert(address.base, type), offset).as(operand.type);
+      const Address address = address_of_element(operand);
+      return builder_.add_offset(builder_.convert(address.base, type), address.offset)
+          .as(operand.type);
     }
     default:
       return {Operand::Kind::Absent, operand.type};
@@ -155,7 +168,7 @@ Operand Scope::read(const ptx::Operand& operand) {
 }
 
 void Scope::read(const ptx::Operand& operand, std::vector<Operand>& sources) {
-  if (!operand.elements.empty()) {
+  if (!operand.elements.empty() && operand.kind != Kind::Variable) {
     for (const ptx::Operand& element : operand.elements) read(element, sources);
   } else if (operand.type != Type::B128) {
     sources.push_back(read(operand));

@@ -40,6 +40,7 @@ class Scope {
   void finish_writes();
 
  private:
+  Address address_of_element(const ptx::Operand& operand);
   std::span<const Operand> parts_of(u32 ptx_register);
   Address in_frame(u64 offset) const;
   Operand read_register(const ptx::Operand& operand);

@@ -74,7 +74,7 @@ class Binder {
     const Form& form = choose_form(written, count);
     check_gates(form);
     const Arity arity = arity_of(form);
-    instruction_.unsupported = unsupported_variant(form, written, count);
+    instruction_.unsupported = unsupported_variant(form, written);
     if (!instruction_.unsupported.empty()) {
       std::ranges::move(written, std::back_inserter(instruction_.operands));
       return;
@@ -109,7 +109,7 @@ class Binder {
     const Form* fallback = nullptr;
     for (const Form* form : opcode_.forms) {
       const Arity arity = arity_of(*form);
-      if (count < arity.least || (count > arity.most && !form->has_unsupported_operands)) continue;
+      if (count < arity.least || count > arity.most) continue;
       if (operands_fit(*form, written)) return *form;
       if (fallback == nullptr) fallback = form;
     }
@@ -121,11 +121,7 @@ class Binder {
   }
 
   // Names the operands that PTX has for this form and we don't execute; else empty.
-  std::string unsupported_variant(const Form& form, const std::vector<Operand>& written,
-                                  size_t count) const {
-    if (form.has_unsupported_operands && count > arity_of(form).most) {
-      return fmt::format("instruction '{}' with {} operands", spelling(), count);
-    }
+  std::string unsupported_variant(const Form& form, const std::vector<Operand>& written) const {
     if (form.op == Op::Isspacep && written[1].kind == Kind::Register &&
         bits_of(written[1].type) == 32) {
       return fmt::format("instruction '{}' with a 32-bit address", spelling());

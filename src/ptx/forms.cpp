@@ -133,10 +133,6 @@ OperandForm read_operand(std::string_view text) {
 void read_operands(std::string_view list, Form& form) {
   for (std::string_view text : split(list, ',')) {
     remove_prefix(text, " ");
-    if (text == "...") {
-      form.has_unsupported_operands = true;
-      continue;
-    }
     const std::string_view second = cut(text, "|");
     form.operands.push_back(read_operand(text));
     if (second.empty()) continue;

@@ -53,9 +53,8 @@ struct Form {
   Op op = Op::Unsupported;
   std::string_view opcode;
   std::vector<ModifierChoice> modifiers;
-  std::vector<std::vector<Type>> types;   // the choices for each type, in order
-  std::vector<OperandForm> operands;      // with `d|p` as two
-  bool has_unsupported_operands = false;  // `...`
+  std::vector<std::vector<Type>> types;  // the choices for each type, in order
+  std::vector<OperandForm> operands;     // with `d|p` as two
   unsigned version = 0;
   unsigned target = 0;
 

@@ -164,9 +164,12 @@ Operand OperandParser::parse_variable(const Token& name, u32 index) {
       context_.fail(subscript.location, "an index is a constant or a scalar register");
     }
     operand.elements.push_back(context_.use_register(subscript, symbol));
-    if (at_offset()) parse_integer(lexer_);
-    mark_unsupported("an array indexed by a register");
-  } else {
+    if (!is_integer(operand.elements[0].type) || bits_of(operand.elements[0].type) > 64) {
+      context_.fail(subscript.location, "an index is an integer");
+    }
+    if (variable.space == Space::Param) mark_unsupported("a parameter indexed by a register");
+  }
+  if (operand.elements.empty() || at_offset()) {
     operand.value = parse_integer(lexer_) * bytes_of(variable.type) * variable.vector;
   }
   lexer_.expect("]");
