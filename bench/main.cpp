@@ -35,7 +35,7 @@ Request parse_request(const std::vector<std::string>& words) {
   for (size_t i = 0; i < words.size(); ++i) {
     if (words[i] == "--help") exit_with_usage(stdout, 0);
     if (words[i] == "--runs" && i + 1 < words.size()) {
-      request.runs = std::atoi(words[++i].c_str());
+      request.runs = static_cast<int>(std::strtol(words[++i].c_str(), nullptr, 10));
     } else {
       request.names.push_back(words[i]);
     }

@@ -40,12 +40,10 @@ run_python_tool() {
 # checkout lies: its settings, the compile command, and every file that is included.
 tidy_key() {
   local folder=$1 file=$2 included facts
-  included=$(jq -er --arg file "$file" \
-    '."translation-units"[].commands[] | select(."input-file" == $file) | ."file-deps"[]' \
-    "$folder/includes.json") || return
+  included=$(cat "$folder/includes/${file//\//_}") || return
   facts=$(
-    clang-tidy-19 --version | grep version
-    clang-tidy-19 -p "$folder" --dump-config "$file" | grep -v '^User:'
+    clang-tidy-22 --version | grep version
+    clang-tidy-22 -p "$folder" --dump-config "$file" | grep -v '^User:'
     jq -r --arg file "$file" '.[] | select(.file == $file) | .command' \
       "$folder/compile_commands.json"
     xargs -d '\n' sha1sum <<<"$included"
@@ -59,7 +57,7 @@ tidy_file() {
   key=$(tidy_key "$folder" "$file") || key=''
   [[ -z $key || ! -e $clean/$key ]] || return 0
   echo "clang-tidy ${file#"$PWD"/}"
-  if ! output=$(clang-tidy-19 -p "$folder" --quiet "$file" 2>&1); then
+  if ! output=$(clang-tidy-22 -p "$folder" --quiet "$file" 2>&1); then
     echo "$output"
     return 1
   fi
@@ -70,18 +68,48 @@ tidy_file() {
   return 0
 }
 
-# run_clang_tidy BUILD JOBS: checks each C++ file once, though some are compiled several times.
+# list_includes FOLDER: a file in FOLDER/includes for each source, with all that it includes.
+# One that cannot be scanned gets none, and clang-tidy then says what is wrong with it.
+list_includes() {
+  rm -rf "$1/includes"
+  mkdir "$1/includes"
+  { clang-scan-deps-19 -compilation-database "$1/compile_commands.json" \
+    -format experimental-full 2>/dev/null || true; } |
+    jq -r '."translation-units"[].commands[]
+           | (."input-file" | gsub("/"; "_")) + "\t" + ."file-deps"[]' |
+    awk -F '\t' -v folder="$1/includes" \
+      '$1 != last { close(out); last = $1; out = folder "/" $1 } { print $2 >out }'
+}
+
+# changed_sources FOLDER COMMIT: those that differ from COMMIT, and one for each header that does.
+changed_sources() {
+  local file list
+  { git diff --name-only --diff-filter=d "$2"; git ls-files --others --exclude-standard; } |
+    while IFS= read -r file; do
+      case $file in
+        *.cpp) list=$1/includes/${PWD//\//_}_${file//\//_} ;;
+        *.h) list=$(grep -rlxF "$PWD/$file" "$1/includes" | sort | sed -n 1p) ;;
+        *) continue ;;
+      esac
+      [[ ! -f $list ]] || sed -n 1p "$list"
+    done | sort -u
+}
+
+# run_clang_tidy BUILD JOBS [COMMIT]: checks each C++ file once, though some are compiled several
+# times. With a commit, it checks only what has changed since.
 run_clang_tidy() {
   local folder=$1/lint
   mkdir -p "$folder"
   # clang rejects GCC's own optimiser flags.
   jq 'map(select(.file | endswith(".cpp"))
-          | .command |= gsub(" (-Werror|-fvect-cost-model=[a-z]+|-fpeel-loops)(?= )"; "") + " -w")
+          | .command |= gsub(" (-Werror|-fvect-cost-model=[a-z]+|-fpeel-loops|-fno-tree-[a-z-]+)(?= )"; "")
+          | .command += " -w")
       | unique_by(.file)' "$1/compile_commands.json" >"$folder/compile_commands.json" || return
-  # A file that cannot be scanned gets no key, and clang-tidy then says what is wrong with it.
-  clang-scan-deps-19 -compilation-database "$folder/compile_commands.json" \
-    -format experimental-full >"$folder/includes.json" 2>/dev/null || true
+  list_includes "$folder"
   export -f tidy_key tidy_file
-  jq -r '.[].file' "$folder/compile_commands.json" |
-    xargs -d '\n' -n 1 -P "$2" bash -c 'tidy_file "$@"' - "$folder"
+  if [[ -n ${3:-} ]]; then
+    changed_sources "$folder" "$3"
+  else
+    jq -r '.[].file' "$folder/compile_commands.json"
+  fi | xargs -r -d '\n' -n 1 -P "$2" bash -c 'tidy_file "$@"' - "$folder"
 }

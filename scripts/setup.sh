@@ -28,24 +28,25 @@ apt_get() { as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq -o Dpkg::Use-
 
 apt_offers() { [[ $(LC_ALL=C apt-cache policy "$1") =~ Candidate:\ [0-9] ]]; }
 
-# Ubuntu 22.04 has no LLVM 19. Trusting one more repository is for the user to decide.
+# add_llvm_repository VERSION, which some releases of Ubuntu lack.
+# Trusting one more repository is for the user to decide.
 add_llvm_repository() {
   local answer='' release key=/usr/share/keyrings/llvm.asc
-  say "this system's repositories have no LLVM 19"
+  say "this system's repositories have no LLVM $1"
   [[ ! -t 0 ]] || read -r -p "dev: add the LLVM project's own APT repository? [y/N] " answer
-  [[ $answer == [yY]* ]] || die "add the LLVM project's APT repository for version 19, and try again"
+  [[ $answer == [yY]* ]] || die "add the LLVM project's APT repository for version $1, and try again"
   need curl ca-certificates
   release=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
   as_root curl -fsS -o "$key" https://apt.llvm.org/llvm-snapshot.gpg.key ||
     die "cannot download the LLVM repository's key"
-  echo "deb [signed-by=$key] https://apt.llvm.org/$release/ llvm-toolchain-$release-19 main" |
-    as_root tee /etc/apt/sources.list.d/llvm-19.list >/dev/null
+  echo "deb [signed-by=$key] https://apt.llvm.org/$release/ llvm-toolchain-$release-$1 main" |
+    as_root tee /etc/apt/sources.list.d/llvm-"$1".list >/dev/null
   apt_get update || die "cannot read the LLVM repository"
 }
 
 # need PACKAGE...: Debian and Ubuntu packages.
 need() {
-  local package missing=()
+  local package version missing=()
   for package; do installed "$package" || missing+=("$package"); done
   ((${#missing[@]} > 0)) || return 0
   if ! have apt-get; then
@@ -55,7 +56,12 @@ need() {
   ((EUID == 0)) || have sudo || die "there is no sudo; as root, run: apt-get install ${missing[*]}"
   say "installing ${missing[*]}"
   apt_get update || say "could not refresh the package lists; trying with the old ones"
-  if [[ ${missing[*]} == *-19* ]] && ! apt_offers llvm-19-dev; then add_llvm_repository; fi
+  for package in "${missing[@]}"; do
+    if [[ $package =~ ^(lib)?(llvm|clang).*-([0-9][0-9])(-dev)?$ ]]; then
+      version=${BASH_REMATCH[3]}
+      apt_offers "$package" || add_llvm_repository "$version"
+    fi
+  done
   apt_get install -y --no-install-recommends "${missing[@]}" >/dev/null ||
     die "cannot install ${missing[*]}"
 }

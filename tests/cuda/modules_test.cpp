@@ -213,7 +213,7 @@ TEST_F(Textures, ReadLinearMemory) {
   EXPECT_EQ(fetch("fetch_floats", 2, 4), Words(4, 0));
 
   CUdeviceptr bound = 0;
-  CUarray_format format{};
+  CUarray_format format = CU_AD_FORMAT_HALF;
   int channels = 0;
   EXPECT_OK(cuTexRefGetAddress(&bound, texture));
   EXPECT_OK(cuTexRefGetFormat(&format, &channels, texture));

@@ -1,6 +1,4 @@
 // Streams, host functions and events. Their handles and flags are the driver's.
-#include <bit>
-
 #include "cuda/runtime/call.h"
 
 using namespace softwarp::cuda::runtime;
@@ -81,7 +79,8 @@ cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t function, void*
 cudaError_t cudaStreamAddCallback(cudaStream_t stream, cudaStreamCallback_t callback, void* data,
                                   unsigned flags) {
   return with_context([&] {
-    return cuStreamAddCallback(stream, std::bit_cast<CUstreamCallback>(callback), data, flags);
+    const auto untyped = reinterpret_cast<void (*)()>(callback);
+    return cuStreamAddCallback(stream, reinterpret_cast<CUstreamCallback>(untyped), data, flags);
   });
 }
 
