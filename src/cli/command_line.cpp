@@ -76,6 +76,14 @@ void add_device_settings(CLI::App& command, Settings& settings) {
   command.add_flag_callback(
       "--stats", [&settings] { settings["stats"] = "1"; },
       "End with a table of kernels: launches, engine, compile time, run time");
+  command.add_flag_callback(
+      "--no-cache", [&settings] { settings["cache"] = "0"; },
+      "Neither read nor write the cache of compiled kernels");
+  command.add_flag_callback(
+      "--perf-map", [&settings] { settings["perf-map"] = "1"; },
+      "Name compiled kernels for perf, in /tmp/perf-PID.map");
+  add_setting(command, settings, "disable", "PASS,...", "Switch off optimisations, or all");
+  add_setting(command, settings, "dump", "PASS,...", "Print what these passes do to each kernel");
 }
 
 CLI::App& add_run(CLI::App& app, RunRequest& request) {
@@ -121,6 +129,18 @@ CLI::App& add_inspect(CLI::App& app, InspectRequest& request) {
   return command;
 }
 
+CLI::App& add_cache(CLI::App& app, CacheRequest& request) {
+  CLI::App& command = *app.add_subcommand("cache", "Show or clear the cache of compiled kernels");
+  command.add_option("ACTION", request.action, "show (the default) or clear")
+      ->type_name("")
+      ->check(CLI::IsMember({"show", "clear"}).description(""));
+  command.add_flag_callback(
+      "--clear", [&request] { request.action = "clear"; }, "The same as clear");
+  command.add_flag("--json", request.json, "Write JSON");
+  command.footer("");
+  return command;
+}
+
 // Removes the program and its arguments from the words of `run`. They must reach the program
 // untouched, and CLI11 reads meaning into some, such as "[a,b]".
 std::vector<std::string> take_program(const CLI::App& command, std::vector<std::string>& words) {
@@ -146,9 +166,11 @@ int dispatch(std::vector<std::string> words) {
   RunRequest run_request;
   LaunchRequest launch_request;
   InspectRequest inspect_request;
+  CacheRequest cache_request;
   const CLI::App& run_command = add_run(app, run_request);
   const CLI::App& launch_command = add_launch(app, launch_request);
   const CLI::App& inspect_command = add_inspect(app, inspect_request);
+  const CLI::App& cache_command = add_cache(app, cache_request);
 
   const std::string first = words.empty() ? "" : words[0];
   if (first == "run") run_request.command = take_program(run_command, words);
@@ -167,6 +189,7 @@ int dispatch(std::vector<std::string> words) {
   if (run_command.parsed()) return run(run_request);
   if (launch_command.parsed()) return launch(launch_request);
   if (inspect_command.parsed()) return inspect(inspect_request);
+  if (cache_command.parsed()) return cache(cache_request);
   fmt::print(stderr, "{}", app.help());
   return kExitTrouble;
 }

@@ -44,6 +44,13 @@ struct InspectRequest {
 
 int inspect(const InspectRequest& request);
 
+struct CacheRequest {
+  std::string action = "show";
+  bool json = false;
+};
+
+int cache(const CacheRequest& request);
+
 // Parses the words after "softwarp", and calls one of the above.
 int dispatch(std::vector<std::string> words);
 

@@ -15,6 +15,9 @@ class Barriers {
 
   WarpMask live() const { return live_; }
 
+  // Whether no warp has arrived at any.
+  bool is_idle() const { return in_use_ == 0; }
+
   // Each returns the warps that may now go on.
   WarpMask arrive(isa::Warp& warp);
   WarpMask arrive_plainly(WarpMask warps);  // at `bar.sync 0`

@@ -23,27 +23,47 @@ BlockRunner::BlockRunner(u32 worker) {
   stop = on_trouble;
 }
 
-void BlockRunner::start(Launch& next, u64 block, const jit::CompiledKernel* compiled) {
-  const bool is_same_launch = launch.id == next.state().id;
-  if (!is_same_launch) bind(next);
-  const bool is_next_in_row = is_same_launch && block == block_ + 1 && index.x + 1 < launch.grid.x;
-  index = is_next_in_row ? Dim3{index.x + 1, index.y, index.z} : launch.grid.coordinates(block);
-  block_ = block;
-  compiled_ = compiled;
-  if (compiled != nullptr) {
-    saved_states_.resize(warps_.size() * compiled->plan().state_bytes() / sizeof(Line));
-  }
+void BlockRunner::start(Launch& next, Launch::Blocks blocks, const jit::CompiledKernel* compiled) {
+  if (launch.id != next.state().id) bind(next);
+  index = launch.grid.coordinates(blocks.first);
+  later_blocks_ = blocks.count - 1;
+  prefetch_tuner_.skip();
+  use(compiled);
+  begin_block();
+}
 
+void BlockRunner::advance() {
+  --later_blocks_;
+  if (compiled_ != nullptr) prefetch_tuner_.observe(round_, compiled_->streams());
+  if (++index.x < launch.grid.x) return;
+  index.x = 0;
+  if (++index.y < launch.grid.y) return;
+  index.y = 0;
+  ++index.z;
+}
+
+void BlockRunner::begin_block() {
   barriers_.reset(warps_);
   ready_ = barriers_.live();
   in_interpreter_ = 0;
+  first_paused_at_ = 0;
   is_stuck_ = false;
   for (isa::Warp& warp : warps_) {
     warp.live = low_bits(launch.block.count() - warp.index * kWarpSize);
     warp.arrival = {};
     warp.patience = {};
-    stops_[warp.index] = 0;
-    if (compiled == nullptr) seat_in_interpreter(warp).add_lanes(0, warp.live);
+    if (compiled_ == nullptr) {
+      seat_in_interpreter(warp).add_lanes(0, warp.live);
+    } else {
+      jit::stop_of(saved_state(warp)) = 0;
+    }
+  }
+}
+
+void BlockRunner::use(const jit::CompiledKernel* compiled) {
+  compiled_ = compiled;
+  if (compiled != nullptr) {
+    saved_states_.resize(warps_.size() * compiled->plan().state_bytes() / sizeof(Line));
   }
 }
 
@@ -58,6 +78,7 @@ void BlockRunner::bind(Launch& next) {
   launch_ = &next;
   launch = state;
   interpreted_ = nullptr;
+  prefetch_tuner_.reset(round_);
   for (isa::Warp& warp : warps_) {
     warp.block = this;
     warp.index = &warp - warps_.data();
@@ -78,12 +99,21 @@ void BlockRunner::number_threads() {
 }
 
 bool BlockRunner::run() {
-  if (!run_guarded([](void* self) { static_cast<BlockRunner*>(self)->run_rounds(); }, this)) {
+  if (!run_guarded([](void* self) { static_cast<BlockRunner*>(self)->run_blocks(); }, this)) {
     throw fault();
   }
-  if (is_stuck_) throw deadlock(*running_);
+  if (launch_->is_cancelled()) return true;
+  if (is_stuck_) throw deadlock(*round_.running);
   if (ready_ == 0 && barriers_.live() != 0) throw deadlock(warps_[first_lane(barriers_.live())]);
   return ready_ == 0;
+}
+
+void BlockRunner::run_blocks() {
+  for (run_rounds(); barriers_.live() == 0 && later_blocks_ > 0 && !launch_->is_cancelled();
+       run_rounds()) {
+    advance();
+    begin_block();
+  }
 }
 
 void BlockRunner::run_rounds() {
@@ -94,7 +124,7 @@ void BlockRunner::run_rounds() {
     bool has_polled = false;
     for (WarpMask rest = unusual | (round & ~compiled); rest != 0; rest &= rest - 1) {
       isa::Warp& warp = warps_[first_lane(rest)];
-      running_ = &warp;
+      round_.running = &warp;
       switch (has_lane(unusual, warp.index) ? attend_to_stop(warp) : run_interpreted(warp)) {
         case Outcome::Arrived:
           ready_ |= barriers_.arrive(warp);
@@ -105,6 +135,9 @@ void BlockRunner::run_rounds() {
         case Outcome::Yielded:
           ready_ |= WarpMask{1} << warp.index;
           has_polled = true;
+          break;
+        case Outcome::Paused:
+          if (!launch_->is_cancelled()) ready_ |= WarpMask{1} << warp.index;
           break;
         case Outcome::Stuck:
           is_stuck_ = true;
@@ -120,16 +153,40 @@ std::byte* BlockRunner::saved_state(const isa::Warp& warp) {
          u64{warp.index} * compiled_->plan().state_bytes();
 }
 
+// Warps that finish together leave everything as the next block needs it, but for their lanes.
+bool BlockRunner::run_together() {
+  const bool has_all = round_.first == &warps_.front() && round_.last == &warps_.back();
+  const u32 threads = launch.block.count();
+  const bool may_lose_lanes = compiled_->plan().stops().size() > 1;
+  while (compiled_->run(round_)) {
+    if (!has_all || later_blocks_ == 0 || launch_->is_cancelled()) return true;
+    advance();
+    if (!may_lose_lanes) continue;
+    for (isa::Warp& warp : warps_) warp.live = low_bits(threads - warp.index * kWarpSize);
+  }
+  return false;
+}
+
 // Nearly every warp stops at its end or at `bar.sync 0`, and those are accounted for together.
 // Returns the others.
 WarpMask BlockRunner::run_compiled(WarpMask round) {
   const u32 last_plain_barrier = compiled_->plan().last_plain_barrier();
   WarpMask finished = 0;
   WarpMask unusual = 0;
+  round_.is_whole_block = round == barriers_.live() && barriers_.is_idle() &&
+                          std::has_single_bit(u64{round >> first_lane(round)} + 1);
+  for (u64 rest = round; rest != 0; rest &= rest + (rest & -rest)) {
+    const unsigned first = std::countr_zero(rest);
+    round_.first = &warps_[first];
+    round_.last = round_.first + std::countr_one(rest >> first) - 1;
+    round_.state = saved_state(*round_.first);
+    if (run_together()) {
+      barriers_.retire(round);
+      return 0;
+    }
+  }
   for_each_lane(round, [&](unsigned number) {
-    isa::Warp& warp = warps_[number];
-    running_ = &warp;
-    const u32 next = stops_[number] = compiled_->run(warp, saved_state(warp), stops_[number]);
+    const u32 next = jit::stop_of(saved_state(warps_[number]));
     finished |= WarpMask{next == 0} << number;
     unusual |= WarpMask{next > last_plain_barrier} << number;
   });
@@ -140,7 +197,7 @@ WarpMask BlockRunner::run_compiled(WarpMask round) {
 }
 
 Outcome BlockRunner::attend_to_stop(isa::Warp& warp) {
-  const jit::Stop& place = compiled_->plan().stops()[stops_[warp.index]];
+  const jit::Stop& place = compiled_->plan().stops()[jit::stop_of(saved_state(warp))];
   if (place.kind == jit::Stop::Kind::Barrier) return Outcome::Arrived;
   if (place.kind == jit::Stop::Kind::Yield) {
     warp.patience.turns_left = isa::Patience::kTurnsPerYield;
@@ -153,9 +210,25 @@ Outcome BlockRunner::attend_to_stop(isa::Warp& warp) {
 }
 
 Outcome BlockRunner::run_interpreted(isa::Warp& warp) {
-  const Outcome outcome = interpreters_[warp.index].run();
-  if (outcome == Outcome::Arrived && compiled_ != nullptr) take_back(warp);
+  Outcome outcome = Outcome::Paused;
+  do {
+    outcome = interpreters_[warp.index].run();
+  } while (outcome == Outcome::Paused && !launch_->is_cancelled() && !enter_compiled_loop(warp));
+  if (outcome == Outcome::Arrived && compiled_ != nullptr)
+    take_back(warp, jit::Stop::Kind::Barrier);
   return outcome;
+}
+
+bool BlockRunner::enter_compiled_loop(isa::Warp& warp) {
+  if (compiled_ == nullptr) {
+    const u64 now = now_nanoseconds();
+    if (first_paused_at_ == 0) first_paused_at_ = now;
+    Engines& engines = launch_->kernel().engines();
+    use(engines.choose_within_block(launch_->variant(), now - first_paused_at_));
+    if (compiled_ == nullptr) return false;
+    ++engines.statistics().compiled_blocks;
+  }
+  return take_back(warp, jit::Stop::Kind::Entry);
 }
 
 interp::Interpreter& BlockRunner::seat_in_interpreter(isa::Warp& warp) {
@@ -163,11 +236,14 @@ interp::Interpreter& BlockRunner::seat_in_interpreter(isa::Warp& warp) {
     const interp::Code& code = launch_->kernel().engines().interpreted();
     registers_.resize(warps_.size() * code.bytes_per_warp() / sizeof(Line));
     interpreted_ = &code;
+    with_invariants_ = 0;
   }
   in_interpreter_ |= WarpMask{1} << warp.index;
-  interpreters_[warp.index].reset(*interpreted_, warp,
-                                  reinterpret_cast<std::byte*>(registers_.data()) +
-                                      u64{warp.index} * interpreted_->bytes_per_warp());
+  std::byte* registers = reinterpret_cast<std::byte*>(registers_.data()) +
+                         u64{warp.index} * interpreted_->bytes_per_warp();
+  if (!has_lane(with_invariants_, warp.index)) interpreted_->compute_invariants(warp, registers);
+  with_invariants_ |= WarpMask{1} << warp.index;
+  interpreters_[warp.index].reset(*interpreted_, warp, registers);
   return interpreters_[warp.index];
 }
 
@@ -181,32 +257,34 @@ void BlockRunner::hand_over(isa::Warp& warp, const jit::Stop& place) {
   }
 }
 
-// Compiled code resumes only from a barrier that all of the warp's lanes are at.
-void BlockRunner::take_back(isa::Warp& warp) {
+bool BlockRunner::take_back(isa::Warp& warp, jit::Stop::Kind kind) {
   const interp::Interpreter& interpreter = interpreters_[warp.index];
-  const std::optional<flow::Position> position = interpreter.common_barrier();
-  if (!position) return;
-  const jit::Stop barrier{jit::Stop::Kind::Barrier, *position};
+  const std::vector<flow::LanesAt> groups = interpreter.positions();
+  if (groups.empty()) return false;
+  const jit::Stop place{kind, groups[0].position};
   const auto lanes_of = [&](flow::RegisterId id) { return interpreter.lanes_of(id); };
-  if (jit::pack_state(compiled_->plan(), barrier, warp.live, lanes_of, saved_state(warp))) {
-    stops_[warp.index] = *compiled_->plan().find_stop(barrier);
-    in_interpreter_ &= ~(WarpMask{1} << warp.index);
+  const jit::Plan& plan = compiled_->plan();
+  if (!plan.find_stop(place) ||
+      !jit::pack_state(plan, place, groups, lanes_of, saved_state(warp))) {
+    return false;
   }
+  in_interpreter_ &= ~(WarpMask{1} << warp.index);
+  return true;
 }
 
 Error BlockRunner::fault() {
   if (trouble_) return *std::exchange(trouble_, std::nullopt);
-  if (access.compiled_site != 0) compiled_->explain(access, *running_);
+  if (access.compiled_site != 0) compiled_->explain(access, round_, can_access);
   const Kernel& kernel = launch_->kernel();
-  return access_fault(kernel.module().code(), kernel.function(), *running_);
+  return access_fault(kernel.module().code(), kernel.function(), *round_.running);
 }
 
-Error BlockRunner::deadlock(const isa::Warp& warp) const {
+Error BlockRunner::deadlock(const isa::Warp& warp) {
   const auto [instruction, lanes] =
       has_lane(in_interpreter_, warp.index)
           ? interpreters_[warp.index].waiting_lanes()
           : std::pair(&compiled_->plan().graph().at(
-                          compiled_->plan().stops()[stops_[warp.index]].position),
+                          compiled_->plan().stops()[jit::stop_of(saved_state(warp))].position),
                       warp.live);
   return blame(
       Failure::Deadlock, *instruction, warp, first_lane(lanes), "deadlock",
@@ -225,8 +303,8 @@ void BlockRunner::on_trouble(isa::BlockState& block, isa::Trouble trouble,
                              const flow::Instruction& instruction, unsigned lane) {
   auto& self = static_cast<BlockRunner&>(block);
   const Kernel& kernel = self.launch_->kernel();
-  self.trouble_ = fault_of(
-      trouble, {kernel.module().code(), kernel.function(), instruction, *self.running_, lane});
+  self.trouble_ = fault_of(trouble, {kernel.module().code(), kernel.function(), instruction,
+                                     *self.round_.running, lane});
   abandon_guarded_run();
 }
 

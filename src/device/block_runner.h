@@ -4,8 +4,10 @@
 #include "device/barriers.h"
 #include "device/launch.h"
 #include "device/limits.h"
+#include "device/prefetch_tuner.h"
 #include "device/windows.h"
 #include "interp/interpreter.h"
+#include "jit/compiled_kernel.h"
 
 namespace softwarp::device {
 
@@ -13,10 +15,10 @@ class BlockRunner : private isa::BlockState {
  public:
   explicit BlockRunner(u32 worker);
 
-  // Takes on the `block`th block of a launch. Null `compiled` means the interpreter.
-  void start(Launch& next, u64 block, const jit::CompiledKernel* compiled);
+  // Takes on some of a launch's blocks. Null `compiled` means the interpreter.
+  void start(Launch& next, Launch::Blocks blocks, const jit::CompiledKernel* compiled);
 
-  // Returns true when the block has finished, and false if it has polled for a while and others
+  // Returns true when they have finished, and false if one has polled for a while and others
   // should get a turn. Throws the kernel's fault as an Error.
   bool run();
 
@@ -27,17 +29,23 @@ class BlockRunner : private isa::BlockState {
 
   void bind(Launch& next);
   void number_threads();
+  void begin_block();
+  void advance();
+  void run_blocks();
   void run_rounds();
+  bool run_together();
   WarpMask run_compiled(WarpMask round);
   interp::Outcome attend_to_stop(isa::Warp& warp);
   interp::Outcome run_interpreted(isa::Warp& warp);
   interp::Interpreter& seat_in_interpreter(isa::Warp& warp);
   void hand_over(isa::Warp& warp, const jit::Stop& stop);
-  void take_back(isa::Warp& warp);
+  bool take_back(isa::Warp& warp, jit::Stop::Kind kind);
+  bool enter_compiled_loop(isa::Warp& warp);
+  void use(const jit::CompiledKernel* compiled);
   std::byte* saved_state(const isa::Warp& warp);
 
   Error fault();
-  Error deadlock(const isa::Warp& warp) const;
+  Error deadlock(const isa::Warp& warp);
   Error blame(Failure failure, const flow::Instruction& instruction, const isa::Warp& warp,
               unsigned lane, const std::string& what, const std::string& deed) const;
   [[noreturn]] static void on_trouble(isa::BlockState& block, isa::Trouble trouble,
@@ -45,7 +53,8 @@ class BlockRunner : private isa::BlockState {
 
   Windows windows_;
   Launch* launch_ = nullptr;
-  u64 block_ = 0;
+  u64 later_blocks_ = 0;
+  PrefetchTuner prefetch_tuner_;
   const jit::CompiledKernel* compiled_ = nullptr;
   const interp::Code* interpreted_ = nullptr;
   std::vector<Line> saved_states_;
@@ -53,12 +62,13 @@ class BlockRunner : private isa::BlockState {
 
   std::vector<isa::Warp> warps_;
   WarpMask in_interpreter_ = 0;
-  std::array<u32, kMaxThreadsPerBlock / kWarpSize> stops_{};  // of the other warps
+  WarpMask with_invariants_ = 0;
+  u64 first_paused_at_ = 0;
+  jit::Round round_;  // its running warp is also the interpreter's
   std::vector<interp::Interpreter> interpreters_;
   Barriers barriers_;
   WarpMask ready_ = 0;
-  isa::Warp* running_ = nullptr;
-  bool is_stuck_ = false;  // `running_` is
+  bool is_stuck_ = false;  // the running warp is
   std::optional<Error> trouble_;
 };
 

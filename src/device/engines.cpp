@@ -1,18 +1,48 @@
+// `auto` rents until it has paid the price of buying: it interprets for as long as compiling would
+// take. So it is at worst about twice as slow as the better engine, and usually close to it.
 #include "device/engines.h"
 
+#include "device/code_cache.h"
+#include "device/perf_map.h"
 #include "flow/limits.h"
+#include "jit/compiled_kernel.h"
+#include "jit/fingerprint.h"
+#include "ptx/demangle.h"
 
 namespace softwarp::device {
 namespace {
 
-// Block sizes beyond this many share code that assumes none.
+// Launches of further kinds share code that assumes nothing about divisors, and then none at all.
+constexpr size_t kMostVariantsWithDivisors = 4;
 constexpr size_t kMostVariants = 8;
 
 // What LLVM takes, fitted to typical kernels.
 constexpr double kCompileBaseNanoseconds = 10e6;
 constexpr double kCompileNanosecondsPerInstruction = 0.5e6;
 
+// How often the interpreter asks whether a block should change engine, in basic blocks.
+constexpr int kTurnsPerPause = 1000;
+
+// What loading from the cache takes, beside that.
+constexpr double kFetchShare = 0.02;
+
 }  // namespace
+
+struct Engines::Code {
+  flow::Assumptions assumptions;
+  std::once_flag compiled;
+  std::atomic<bool> is_fetched = false;
+  std::atomic<bool> is_claimed = false;
+  std::mutex installing;
+  std::unique_ptr<jit::CompiledKernel> kernel;
+  std::atomic<const jit::CompiledKernel*> ready = nullptr;
+};
+
+struct Engines::Variant {
+  Code plain;
+  Code enterable;  // at its loops
+  std::atomic<u64> interpreted_nanoseconds = 0;
+};
 
 Engines::Engines(const flow::Program& program, const Options& options, KernelStatistics& statistics)
     : program_(program),
@@ -22,46 +52,94 @@ Engines::Engines(const flow::Program& program, const Options& options, KernelSta
                         kCompileNanosecondsPerInstruction *
                             static_cast<double>(program.instruction_count())) {}
 
+Engines::~Engines() = default;
+
 const interp::Code& Engines::interpreted() {
-  std::call_once(decoded_,
-                 [&] { interpreted_ = std::make_unique<interp::Code>(program_, options_.simd); });
+  std::call_once(decoded_, [&] {
+    interpreted_ = std::make_unique<interp::Code>(
+        program_, options_.simd, options_.engine == Engine::Changing ? 3 : kTurnsPerPause);
+  });
   return *interpreted_;
 }
 
-Engines::Variant& Engines::variant_for(Dim3 block) {
+Engines::Variant& Engines::variant_for(const flow::Assumptions& assumptions) {
   const std::lock_guard lock(mutex_);
-  for (Variant& variant : variants_) {
-    if (!variant.block_ || variant.block_ == block) return variant;
-  }
-  Variant& variant = variants_.emplace_back();
-  if (variants_.size() <= kMostVariants) variant.block_ = block;
-  return variant;
+  const auto find_or_add = [&](const flow::Assumptions& wanted, size_t most) -> Variant* {
+    for (const std::unique_ptr<Variant>& variant : variants_) {
+      if (variant->plain.assumptions == wanted) return variant.get();
+    }
+    if (variants_.size() >= most) return nullptr;
+    Variant& variant = *variants_.emplace_back(std::make_unique<Variant>());
+    variant.plain.assumptions = variant.enterable.assumptions = wanted;
+    variant.enterable.assumptions.enters_loops = true;
+    return &variant;
+  };
+  Variant* variant = find_or_add(assumptions, kMostVariantsWithDivisors);
+  if (variant == nullptr) variant = find_or_add({assumptions.block}, kMostVariants);
+  return variant != nullptr ? *variant : *find_or_add({}, kMostVariants + 1);
 }
 
 const jit::CompiledKernel* Engines::choose(Variant& variant) {
-  if (options_.engine == Engine::Jit) compile(variant);
-  return variant.ready_.load(std::memory_order_acquire);
+  if (options_.engine == Engine::Changing) return nullptr;
+  if (options_.engine == Engine::Jit) compile(variant.plain);
+  const jit::CompiledKernel* plain = variant.plain.ready.load(std::memory_order_acquire);
+  return plain != nullptr ? plain : variant.enterable.ready.load(std::memory_order_acquire);
 }
 
 void Engines::account(Variant& variant, u64 spent_nanoseconds, double remaining_nanoseconds) {
-  if (options_.engine != Engine::Auto) return;
-  const u64 spent = variant.interpreted_nanoseconds_ += spent_nanoseconds;
-  const double elapsed = (static_cast<double>(spent) + remaining_nanoseconds) / options_.threads;
-  if (elapsed > compile_estimate_ && !variant.is_claimed_.exchange(true)) compile(variant);
+  if (options_.engine != Engine::Auto || variant.enterable.is_claimed ||
+      variant.enterable.ready != nullptr) {
+    return;
+  }
+  const u64 spent = variant.interpreted_nanoseconds += spent_nanoseconds;
+  advance(variant.plain, (static_cast<double>(spent) + remaining_nanoseconds) / options_.threads);
 }
 
-void Engines::compile(Variant& variant) {
-  std::call_once(variant.compiled_, [&] {
-    const u64 start = now_nanoseconds();
-    try {
-      variant.code_ =
-          std::make_unique<jit::CompiledKernel>(program_, variant.block_, options_.simd);
-    } catch (const flow::LimitExceeded&) {
-      return;  // the interpreter runs it, as the statistics show
+const jit::CompiledKernel* Engines::choose_within_block(Variant& variant, u64 spent_nanoseconds) {
+  if (options_.engine == Engine::Changing) compile(variant.enterable);
+  if (options_.engine == Engine::Auto)
+    advance(variant.enterable, static_cast<double>(spent_nanoseconds));
+  return variant.enterable.ready.load(std::memory_order_acquire);
+}
+
+void Engines::advance(Code& code, double nanoseconds_at_stake) {
+  if (nanoseconds_at_stake > compile_estimate_) {
+    if (!code.is_claimed.exchange(true)) compile(code);
+  } else if (nanoseconds_at_stake > kFetchShare * compile_estimate_ && options_.cache) {
+    if (!code.is_fetched.exchange(true)) install(code, false);
+  }
+}
+
+void Engines::compile(Code& code) {
+  std::call_once(code.compiled, [&] { install(code, true); });
+}
+
+void Engines::install(Code& code, bool may_compile) {
+  const std::lock_guard lock(code.installing);
+  if (code.kernel) return;
+  const u64 start = now_nanoseconds();
+  const bool uses_cache = options_.cache && options_.tuning.dumped == 0;
+  const std::optional<CodeCache> cache = uses_cache ? CodeCache::of_user() : std::nullopt;
+  const std::string key = cache ? jit::fingerprint(program_, code.assumptions, options_.simd) : "";
+  std::optional<jit::Object> object;
+  if (cache) object = jit::object_from(cache->find(key).value_or(""));
+  if (!object && !may_compile) return;
+  try {
+    jit::Plan plan(program_, code.assumptions);
+    if (!object) {
+      object = jit::compile(plan, options_.simd);
+      if (cache) cache->store(key, to_bytes(*object));
     }
-    variant.ready_.store(variant.code_.get(), std::memory_order_release);
-    statistics_.compile_nanoseconds += now_nanoseconds() - start;
-  });
+    code.kernel =
+        std::make_unique<jit::CompiledKernel>(std::move(plan), std::move(*object), options_.simd);
+  } catch (const flow::LimitExceeded&) {
+    return;  // the interpreter runs it, as the statistics show
+  }
+  if (options_.perf_map) {
+    add_to_perf_map(code.kernel->machine_code(), ptx::demangle(std::string(program_.name)));
+  }
+  code.ready.store(code.kernel.get(), std::memory_order_release);
+  statistics_.compile_nanoseconds += now_nanoseconds() - start;
 }
 
 }  // namespace softwarp::device

@@ -1,33 +1,32 @@
 // A kernel's code for both engines, and the choice between them. Safe to use from many threads.
 #pragma once
 
-#include <deque>
+#include <memory>
 
 #include "device/options.h"
 #include "device/statistics.h"
+#include "flow/assumptions.h"
 #include "interp/code.h"
-#include "jit/compiled_kernel.h"
+
+namespace softwarp::jit {
+class CompiledKernel;
+}  // namespace softwarp::jit
 
 namespace softwarp::device {
 
 class Engines {
+  struct Code;
+
  public:
-  // The compiled code for one size of block, or for all sizes.
-  class Variant {
-    friend Engines;
-    std::optional<Dim3> block_;
-    std::once_flag compiled_;
-    std::unique_ptr<jit::CompiledKernel> code_;
-    std::atomic<const jit::CompiledKernel*> ready_ = nullptr;
-    std::atomic<bool> is_claimed_ = false;
-    std::atomic<u64> interpreted_nanoseconds_ = 0;
-  };
+  // The compiled code for the launches that meet some assumptions.
+  struct Variant;
 
   Engines(const flow::Program& program, const Options& options, KernelStatistics& statistics);
+  ~Engines();
 
   KernelStatistics& statistics() { return statistics_; }
   const interp::Code& interpreted();
-  Variant& variant_for(Dim3 block);
+  Variant& variant_for(const flow::Assumptions& assumptions);
 
   // The code to run the next blocks with, or null for the interpreter. It may compile first.
   const jit::CompiledKernel* choose(Variant& variant);
@@ -36,8 +35,14 @@ class Engines {
   // compiling now pays, this worker does it while the others go on.
   void account(Variant& variant, u64 spent_nanoseconds, double remaining_nanoseconds);
 
+  // For a block that has been in the interpreter for this long: code that its warps can enter at
+  // the start of a loop, if that now pays.
+  const jit::CompiledKernel* choose_within_block(Variant& variant, u64 spent_nanoseconds);
+
  private:
-  void compile(Variant& variant);
+  void advance(Code& code, double nanoseconds_at_stake);
+  void compile(Code& code);
+  void install(Code& code, bool may_compile);
 
   const flow::Program& program_;
   const Options& options_;
@@ -46,7 +51,7 @@ class Engines {
   std::once_flag decoded_;
   std::unique_ptr<interp::Code> interpreted_;
   std::mutex mutex_;
-  std::deque<Variant> variants_;
+  std::vector<std::unique_ptr<Variant>> variants_;
 };
 
 }  // namespace softwarp::device

@@ -12,9 +12,10 @@ namespace softwarp::device {
 
 const flow::Program& Kernel::program() {
   std::call_once(prepared_, [&] {
-    program_ = std::make_unique<flow::Program>(flow::prepare(module_.code(), function_));
-    if (!program_->summary.obstacles.empty()) return;
     Device& device = module_.device();
+    program_ = std::make_unique<flow::Program>(
+        flow::prepare(module_.code(), function_, device.options().tuning));
+    if (!program_->summary.obstacles.empty()) return;
     engines_ = std::make_unique<Engines>(*program_, device.options(), device.statistics_of(name()));
   });
   return *program_;

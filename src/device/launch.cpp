@@ -62,7 +62,8 @@ Launch::Launch(Kernel& kernel, const LaunchShape& shape, std::span<const std::by
     : kernel_(kernel), blocks_(shape.grid.count()) {
   check_launch(kernel, shape, parameters.size());
   const flow::Program& program = kernel.program();
-  variant_ = &kernel.engines().variant_for(shape.block);
+  variant_ = &kernel.engines().variant_for(
+      {shape.block, flow::aligned_divisors(program.divisor_parameters, parameters)});
   polls_ = program.polls;
   parameters_.resize(parameters.size() / sizeof(ParameterLine) + 1);
   auto* copied = reinterpret_cast<std::byte*>(parameters_.data());

@@ -12,14 +12,15 @@
 
 #include "device/cgroup.h"
 #include "device/error.h"
+#include "ptx/vocabulary.h"
 
 namespace softwarp::device {
 namespace {
 
 constexpr unsigned kMaxThreads = CPU_SETSIZE;
 
-constexpr auto kOptionNames =
-    std::to_array<std::string_view>({"engine", "threads", "arch", "simd", "stats"});
+constexpr auto kOptionNames = std::to_array<std::string_view>(
+    {"engine", "threads", "arch", "simd", "stats", "cache", "perf-map", "disable", "dump"});
 
 // In the order of their enumerations.
 constexpr auto kEngines = std::to_array<std::string_view>({"auto", "jit", "interpreter"});
@@ -66,6 +67,23 @@ Simd parse_simd(std::string_view value) {
                           kSimdLevels[static_cast<size_t>(host_simd())]));
 }
 
+// A list with commas, in which "all" stands for every choice.
+flow::PassSet parse_passes(std::string_view name, std::string_view value, bool only_optional) {
+  std::vector<std::string_view> choices{"all"};
+  std::vector<flow::PassSet> sets{0};
+  for (size_t pass = 0; pass < flow::kPasses.size(); ++pass) {
+    if (only_optional && !flow::kPasses[pass].is_optional) continue;
+    choices.push_back(flow::kPasses[pass].name);
+    sets.push_back(flow::bit_of(static_cast<flow::Pass>(pass)));
+    sets[0] |= sets.back();
+  }
+  flow::PassSet passes = 0;
+  for (const std::string_view word : ptx::split(value, ',')) {
+    passes |= sets[choose(name, word, choices)];
+  }
+  return passes;
+}
+
 }  // namespace
 
 unsigned available_cores() {
@@ -83,16 +101,21 @@ void set_option(Options& options, std::string_view name, std::string_view value)
   if (name == "arch") options.architecture = parse_architecture(value);
   if (name == "simd") options.simd = parse_simd(value);
   if (name == "stats") options.stats = choose(name, value, kSwitch) == 1;
+  if (name == "cache") options.cache = choose(name, value, kSwitch) == 1;
+  if (name == "perf-map") options.perf_map = choose(name, value, kSwitch) == 1;
+  if (name == "disable") options.tuning.disabled = parse_passes(name, value, true);
+  if (name == "dump") options.tuning.dumped = parse_passes(name, value, false);
 }
 
 std::string variable_for_option(std::string_view name) {
   std::string variable = "SOFTWARP_";
   for (const unsigned char letter : name) variable += static_cast<char>(std::toupper(letter));
+  std::ranges::replace(variable, '-', '_');
   return variable;
 }
 
 Options options_from_environment() {
-  Options options;
+  Options options{.cache = true};
   for (const std::string_view name : kOptionNames) {
     const std::string variable = variable_for_option(name);
     const char* value = std::getenv(variable.c_str());

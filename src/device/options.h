@@ -5,10 +5,16 @@
 #include <string_view>
 
 #include "base/simd.h"
+#include "flow/tuning.h"
 
 namespace softwarp::device {
 
-enum class Engine : u8 { Auto, Jit, Interpreter };
+enum class Engine : u8 {
+  Auto,
+  Jit,
+  Interpreter,
+  Changing,  // for tests: as Auto is in a long block, but from the first few loops on
+};
 
 // The cores that this process may use, by its affinity mask and its cgroup's quota.
 unsigned available_cores();
@@ -19,10 +25,13 @@ struct Options {
   unsigned architecture = 80;  // the compute capability that the device reports
   Simd simd = host_simd();
   bool stats = false;
+  bool cache = false;     // whether compiled code is kept on disk
+  bool perf_map = false;  // whether compiled code is named for `perf`
+  flow::Tuning tuning;
 };
 
-// Sets "engine", "threads", "arch" (as "sm_80"), "simd" or "stats" ("0" or "1") from text as a
-// user writes it. Throws Error(InvalidValue), saying what is allowed.
+// Sets an option, such as "engine" or "arch", from text as a user writes it. A switch is "0" or
+// "1". Throws Error(InvalidValue), saying what is allowed.
 void set_option(Options& options, std::string_view name, std::string_view value);
 
 // "SOFTWARP_ENGINE" for "engine".

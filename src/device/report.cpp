@@ -57,6 +57,12 @@ unsigned faulting_lane(const isa::Access& access) {
 
 }  // namespace
 
+bool can_access(const flow::Instruction& instruction, u64 address) {
+  const bool writes = instruction.is(ptx::kStores);
+  return is_accessible(address, writes) &&
+         is_accessible(address + access_bytes(instruction) - 1, writes);
+}
+
 Error error_at(Failure failure, const ptx::Module& module, ptx::Location location,
                const std::string& message) {
   return error_from(failure, {ptx::make_diagnostic(*module.source, location, message)});

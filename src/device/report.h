@@ -32,4 +32,7 @@ Error fault_of(isa::Trouble trouble, const Culprit& culprit);
 // The warp's access in progress has touched memory that is not there.
 Error access_fault(const ptx::Module& module, const ptx::Function& kernel, const isa::Warp& warp);
 
+// Whether the instruction can do, for one lane, what it does at this host address.
+bool can_access(const flow::Instruction& instruction, u64 address);
+
 }  // namespace softwarp::device

@@ -19,7 +19,7 @@ constexpr u64 kWatchNanoseconds = 50'000;
 
 // A claim should take about this long: enough to make its cost small, and short enough for other
 // launches, and the choice of engine, to get their turn.
-constexpr u64 kClaimNanoseconds = 200'000;
+constexpr u64 kClaimNanoseconds = 500'000;
 
 }  // namespace
 
@@ -114,10 +114,8 @@ class Workers::Worker {
     (compiled ? statistics.compiled_blocks : statistics.interpreted_blocks) += blocks.count;
 
     const u64 start = now_nanoseconds();
-    for (u64 done = 0; done < blocks.count && !launch.is_cancelled(); ++done) {
-      runner.start(launch, blocks.first + done, compiled);
-      if (!runner.run()) return false;
-    }
+    runner.start(launch, blocks, compiled);
+    if (!runner.run()) return false;
     const u64 spent = now_nanoseconds() - start;
     const u64 per_block = spent / blocks.count + 1;
     paced_launch_ = launch.state().id;

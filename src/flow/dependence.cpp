@@ -41,10 +41,8 @@ void mark_sources(const Graph& graph, const InstructionFilter& follows, std::vec
   spread(graph, follows, &Instruction::results, &Instruction::sources, marked);
 }
 
-void mark_results(const Graph& graph, std::vector<bool>& marked) {
-  spread(
-      graph, [](const Instruction&) { return true; }, &Instruction::sources, &Instruction::results,
-      marked);
+void mark_results(const Graph& graph, const InstructionFilter& follows, std::vector<bool>& marked) {
+  spread(graph, follows, &Instruction::sources, &Instruction::results, marked);
 }
 
 void mark(const std::vector<Operand>& operands, std::vector<bool>& marked) {

@@ -13,8 +13,8 @@ using InstructionFilter = std::function<bool(const Instruction&)>;
 // that `follows` accepts.
 void mark_sources(const Graph& graph, const InstructionFilter& follows, std::vector<bool>& marked);
 
-// Adds to `marked` every register that is computed from a marked one.
-void mark_results(const Graph& graph, std::vector<bool>& marked);
+// Adds to `marked` every register that is computed from a marked one, in the same way.
+void mark_results(const Graph& graph, const InstructionFilter& follows, std::vector<bool>& marked);
 
 void mark(const std::vector<Operand>& operands, std::vector<bool>& marked);
 bool any_marked(const std::vector<Operand>& operands, const std::vector<bool>& marked);

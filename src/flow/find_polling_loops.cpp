@@ -28,7 +28,7 @@ std::vector<bool> find_observed_values(const Graph& graph) {
         if (is_source(instruction)) mark(instruction.results, observed);
       }
     }
-    mark_results(graph, observed);
+    mark_results(graph, [](const Instruction&) { return true; }, observed);
   };
   spread_from(observes_other_threads);
 

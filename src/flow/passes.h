@@ -14,6 +14,9 @@ struct Loop {
 // Sends lanes that would do nothing more straight to the exit, and joins straight-line blocks.
 void simplify_branches(Graph& graph);
 
+// Removes the branch that nvcc puts around a 64-bit division.
+void join_divisions(Graph& graph);
+
 // Puts the reachable blocks in scheduling order, and returns the loops. Throws LimitExceeded.
 std::vector<Loop> order_blocks(Graph& graph);
 

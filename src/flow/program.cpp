@@ -3,7 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <functional>
 
+#include "flow/assumptions.h"
+#include "flow/dump.h"
 #include "flow/limits.h"
 #include "flow/lower.h"
 #include "flow/passes.h"
@@ -15,15 +18,6 @@ namespace {
 void check_size(std::string_view what, u64 bytes, u64 most) {
   if (bytes <= most) return;
   throw LimitExceeded(fmt::format("{} bytes of {}, and the limit is {}", bytes, what, most));
-}
-
-void run_passes(Graph& graph) {
-  simplify_branches(graph);
-  const std::vector<Loop> loops = order_blocks(graph);
-  propagate_copies(graph);
-  remove_dead_code(graph);
-  find_polling_loops(graph, loops);
-  initialise_registers(graph);
 }
 
 void note_system_calls(Program& program) {
@@ -38,6 +32,22 @@ void note_system_calls(Program& program) {
   }
 }
 
+void run_passes(Graph& graph, std::string_view kernel, Tuning tuning) {
+  const auto run = [&](Pass pass, const std::function<void(Graph&)>& body) {
+    if (tuning.uses(pass)) body(graph);
+    if (tuning.dumps(pass)) dump(pass, kernel, describe(graph));
+  };
+  std::vector<Loop> loops;
+  run(Pass::Lower, [](Graph&) {});
+  run(Pass::SimplifyBranches, simplify_branches);
+  run(Pass::JoinDivisions, join_divisions);
+  run(Pass::OrderBlocks, [&](Graph&) { loops = order_blocks(graph); });
+  run(Pass::PropagateCopies, propagate_copies);
+  run(Pass::RemoveDeadCode, remove_dead_code);
+  run(Pass::FindPollingLoops, [&](Graph&) { find_polling_loops(graph, loops); });
+  run(Pass::InitialiseRegisters, initialise_registers);
+}
+
 }  // namespace
 
 u64 Program::instruction_count() const {
@@ -46,9 +56,19 @@ u64 Program::instruction_count() const {
   return count;
 }
 
-Program prepare(const ptx::Module& module, const ptx::Function& kernel) {
+std::vector<bool> Program::loop_starts() const {
+  std::vector<bool> starts(graph.blocks.size());
+  for (BlockId id = 0; id < graph.exit(); ++id) {
+    for (const BlockId next : graph.blocks[id].successors) {
+      if (next <= id) starts[next] = true;
+    }
+  }
+  return starts;
+}
+
+Program prepare(const ptx::Module& module, const ptx::Function& kernel, Tuning tuning) {
   const Survey survey = survey_kernel(module, kernel);
-  Program program{survey.summary};
+  Program program{.summary = survey.summary, .name = kernel.name, .tuning = tuning};
   if (!survey.summary.obstacles.empty()) {
     program.summary.local_bytes = survey.frames.at(&kernel).bytes;
     return program;
@@ -56,7 +76,7 @@ Program prepare(const ptx::Module& module, const ptx::Function& kernel) {
   try {
     std::vector<Routine> routines = lower(module, survey);
     mark_observing_calls(routines);
-    for (Routine& routine : routines) run_passes(routine.graph);
+    for (Routine& routine : routines) run_passes(routine.graph, kernel.name, tuning);
     auto [graph, local_bytes, local_stride] = link(std::move(routines), survey);
 
     program.summary.local_bytes = local_bytes;
@@ -64,6 +84,9 @@ Program prepare(const ptx::Module& module, const ptx::Function& kernel) {
     check_size("shared memory", program.summary.shared_bytes, kMaxSharedPerBlock);
     check_size("local memory", local_stride, kMaxLocalPerThread);
     program.local_stride = local_stride;
+    if (tuning.uses(Pass::AlignedDivisors)) {
+      program.divisor_parameters = find_divisor_parameters(graph, program.summary.parameter_bytes);
+    }
     program.liveness = Liveness(graph);
     program.summary.live_registers = program.liveness.peak_words(graph);
     program.polls = std::ranges::any_of(graph.blocks, &Block::polls);

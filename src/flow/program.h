@@ -4,6 +4,7 @@
 #include "flow/graph.h"
 #include "flow/liveness.h"
 #include "flow/summary.h"
+#include "flow/tuning.h"
 
 namespace softwarp::flow {
 
@@ -22,10 +23,18 @@ struct Program {
   // Whether it may call `printf`, and `malloc` or `free`.
   bool prints = false;
   bool uses_heap = false;
+  // The offsets of the parameters that compiled code may be specialised on; see assumptions.h.
+  std::vector<u32> divisor_parameters;
+
+  std::string_view name;
+  Tuning tuning;
 
   u64 instruction_count() const;
+
+  // For each block, whether lanes can come back to it from itself or a later one.
+  std::vector<bool> loop_starts() const;
 };
 
-Program prepare(const ptx::Module& module, const ptx::Function& kernel);
+Program prepare(const ptx::Module& module, const ptx::Function& kernel, Tuning tuning = {});
 
 }  // namespace softwarp::flow

@@ -20,10 +20,6 @@ Shape make(unsigned runs, u64 stride, unsigned known, u64 low, unsigned magnitud
           low & low_bits(known), static_cast<u8>(std::min(magnitude, 64U))};
 }
 
-unsigned trailing_zeros(const Shape& shape) {
-  return std::min<unsigned>(shape.known, std::countr_zero(shape.low));
-}
-
 // Whether stepping through a run leaves the bits above the lowest `count` alone.
 bool stays_within(const Shape& shape, unsigned count) {
   if (shape.stride == 0) return true;
@@ -90,7 +86,7 @@ Shape multiply(Shape a, Shape b) {
   if (!factor && (a.stride != 0 || b.stride != 0)) return Shape::varying();
   split_alike(a, b);
   return make(a.runs, a.stride * factor.value_or(0),
-              std::min(a.known + trailing_zeros(b), b.known + trailing_zeros(a)), a.low * b.low,
+              std::min(a.known + b.trailing_zeros(), b.known + a.trailing_zeros()), a.low * b.low,
               a.magnitude + b.magnitude);
 }
 
@@ -117,6 +113,14 @@ Shape map_bits(Shape a, unsigned bits, const BitwiseFunction& function) {
     if (fits) return make(kWarpSize / length, stride, known, values[0], 64);
   }
   return Shape::varying();
+}
+
+Shape within_multiples(Shape a, unsigned zeros) {
+  for (; !a.is_varying(); a = a.split(2 * a.runs)) {
+    const unsigned known = std::min<unsigned>(a.known, zeros);
+    if (stays_within(a, known)) return make(a.runs, a.stride, known, a.low, a.magnitude);
+  }
+  return a;
 }
 
 std::string to_string(const Shape& shape) {

@@ -43,6 +43,9 @@ struct Shape {
 
   std::optional<u64> as_constant() const;
 
+  // How many low bits of every base are known to be zero.
+  unsigned trailing_zeros() const { return std::min<unsigned>(known, std::countr_zero(low)); }
+
   // Whether no run crosses a point where a `bits`-wide number wraps, signed or unsigned.
   bool cannot_wrap(unsigned bits) const;
 
@@ -72,6 +75,10 @@ struct BitwiseFunction {
   unsigned lost_bits = 0;
 };
 Shape map_bits(Shape a, unsigned bits, const BitwiseFunction& function);
+
+// `a` in as few runs as stay between neighbouring multiples of 2 to the power `zeros`, with nothing
+// known about its bits above those. Varying if there are no such runs.
+Shape within_multiples(Shape a, unsigned zeros);
 
 // "uniform", "stride 4", "2 runs, stride 1", "varying".
 std::string to_string(const Shape& shape);

@@ -49,11 +49,11 @@ Shape thread_index(unsigned axis, Dim3 block) {
 
 Shape special_shape(Special special, const ShapeContext& context) {
   const auto axis = [&](Special x) { return static_cast<unsigned>(special) - static_cast<u8>(x); };
-  if (context.block && axis(Special::TidX) < 3) {
-    return thread_index(axis(Special::TidX), *context.block);
+  if (context.assumptions.block && axis(Special::TidX) < 3) {
+    return thread_index(axis(Special::TidX), *context.assumptions.block);
   }
-  if (context.block && axis(Special::NtidX) < 3) {
-    return Shape::constant((*context.block)[axis(Special::NtidX)]);
+  if (context.assumptions.block && axis(Special::NtidX) < 3) {
+    return Shape::constant((*context.assumptions.block)[axis(Special::NtidX)]);
   }
   if (special == Special::LaneId) return {.stride = 1, .known = 64, .magnitude = 5};
   return info(special).varies == ptx::Varies::Lane ? Shape::varying() : Shape::uniform();
@@ -62,7 +62,7 @@ Shape special_shape(Special special, const ShapeContext& context) {
 Shape widen(Shape value, bool is_signed, const ShapeContext& context) {
   if (value.is_varying()) return value;
   const bool is_exact = value.cannot_wrap(32);
-  const bool is_tested = context.tests_wrapping && std::abs(value.stride) <= kLargestTestedStride;
+  const bool is_tested = context.may_test && std::abs(value.stride) <= kLargestTestedStride;
   if (!is_exact && !is_tested) return Shape::varying();
   if (!is_exact) {
     // The test may settle on a base that differs in its high half.
@@ -103,7 +103,7 @@ Shape shift_right(Shape value, u64 count, Type type) {
 // `or` and `xor` add numbers that have no bits in common.
 Shape combine_bits(Op op, Shape a, Shape b, unsigned bits) {
   if (a.stride != 0 || a.as_constant()) std::swap(a, b);
-  const unsigned zeros = std::min<unsigned>(a.known, std::countr_zero(a.low));
+  const unsigned zeros = a.trailing_zeros();
   if (a.stride == 0 && zeros >= b.magnitude) return add(a, b);
   if (a.as_constant()) std::swap(a, b);
   const std::optional<u64> constant = b.as_constant();
@@ -114,15 +114,31 @@ Shape combine_bits(Op op, Shape a, Shape b, unsigned bits) {
                  std::max(a.magnitude, b.magnitude));
 }
 
-std::optional<Shape> divide(const Instruction& instruction, Shape value, Shape divisor) {
+std::optional<Shape> divide(const Instruction& instruction, Shape value, Shape divisor,
+                            const ShapeContext& context) {
   const Type type = instruction.type();
   const unsigned bits = ptx::bits_of(type);
-  const u64 constant = divisor.as_constant().value_or(0);
-  const bool may_be_negative =
-      is_signed(type) && std::max(value.magnitude, divisor.magnitude) >= bits;
-  if (!std::has_single_bit(constant) || may_be_negative) return std::nullopt;
-  return instruction.op == Op::Div ? shift_right(value, std::countr_zero(constant), type)
-                                   : mask(value, constant - 1, bits);
+  const bool is_quotient = instruction.op == Op::Div;
+  if (!is_signed(type) || value.magnitude < bits) {
+    const u64 constant = divisor.as_constant().value_or(0);
+    if (std::has_single_bit(constant) && (!is_signed(type) || divisor.magnitude < bits)) {
+      return is_quotient ? shift_right(value, std::countr_zero(constant), type)
+                         : mask(value, constant - 1, bits);
+    }
+    // A multiple of the divisor can lie only at the start of such a run.
+    const Shape runs = within_multiples(value, std::min(divisor.trailing_zeros(), bits - 1));
+    if (value.stride != 0 && divisor.is_uniform() && !runs.is_varying()) {
+      return is_quotient ? constant_within(runs.runs) : runs;
+    }
+  }
+  if (!context.hopes || value.stride == 0 || !divisor.is_uniform()) return std::nullopt;
+  return Shape{value.runs, is_quotient ? 0 : value.stride};
+}
+
+Shape parameter_shape(const Instruction& instruction, const Assumptions& assumptions) {
+  const auto divisor = std::ranges::find(assumptions.divisors, loaded_parameter(instruction),
+                                         [](Divisor one) { return std::optional(one.offset); });
+  return divisor == assumptions.divisors.end() ? Shape::uniform() : Shape{.known = divisor->zeros};
 }
 
 // For an instruction that may keep a stride.
@@ -133,6 +149,7 @@ std::optional<Shape> arithmetic_shape(const Instruction& instruction, std::array
   }
   auto [a, b, c] = sources;
   const unsigned bits = ptx::bits_of(instruction.type());
+  if (assumes_no_sign(instruction, sources, context)) a = bounded(a, bits - 1);
   if (instruction.op == Op::And && a.as_constant()) std::swap(a, b);
   const std::optional<u64> constant = b.as_constant();
   switch (instruction.op) {
@@ -166,7 +183,7 @@ std::optional<Shape> arithmetic_shape(const Instruction& instruction, std::array
     case Op::Selp:
       return c.is_uniform() ? std::optional(join(a, b)) : std::nullopt;
     default:
-      return divide(instruction, a, b);
+      return divide(instruction, a, b, context);
   }
 }
 
@@ -198,6 +215,21 @@ unsigned widened_sources(const Instruction& instruction) {
   }
   const bool is_wide = instruction.op == Op::MulWide || instruction.op == Op::MadWide;
   return is_wide && ptx::bits_of(instruction.type()) == 32 ? 2 : 0;
+}
+
+// A compiler divides by a constant power of two with shifts, the first of which takes the sign.
+bool assumes_no_sign(const Instruction& instruction, std::span<const Shape> sources,
+                     const ShapeContext& context) {
+  const unsigned bits = ptx::bits_of(instruction.type());
+  const bool divides = instruction.op == Op::Div || instruction.op == Op::Rem;
+  if (!context.may_test || (!divides && instruction.op != Op::Shr) ||
+      !may_keep_stride(instruction) || !is_signed(instruction.type()) || sources[0].stride == 0 ||
+      sources[0].magnitude < bits || !sources[1].is_uniform()) {
+    return false;
+  }
+  if (!divides && sources[1].as_constant() != bits - 1) return false;
+  const unsigned zeros = divides ? std::min(sources[1].trailing_zeros(), bits - 1) : bits - 1;
+  return sources[0].cannot_wrap(bits) && !within_multiples(sources[0], zeros).is_varying();
 }
 
 bool may_keep_stride(const Instruction& instruction) {
@@ -244,6 +276,7 @@ Shape result_shape(const Instruction& instruction, std::span<const Shape> source
     case Op::BarrierResult:
       return Shape::uniform();
     case Op::Ld:
+      if (loaded_parameter(instruction)) return parameter_shape(instruction, context.assumptions);
       return instruction.space == Space::Local ? Shape::varying() : any_function_of(sources);
     default:
       return Shape::varying();

@@ -6,18 +6,21 @@
 
 #include <span>
 
-#include "flow/graph.h"
+#include "flow/assumptions.h"
 #include "flow/shape.h"
 
 namespace softwarp::flow {
 
 struct ShapeContext {
-  std::optional<Dim3> block;  // if the code is for blocks of one size
+  const Assumptions& assumptions;
   u32 local_stride = 0;
 
-  // Whether a strided 32-bit source keeps its stride when widened, although it might wrap within
-  // a run. The compiled code must then test that it does not.
-  bool tests_wrapping = false;
+  // Whether to keep a stride that is lost only if a widened index wraps within a run, or a dividend
+  // is negative. The compiled code must then test for that.
+  bool may_test = false;
+
+  // Whether to say what is usual, rather than what is certain.
+  bool hopes = false;
 };
 
 Shape result_shape(const Instruction& instruction, std::span<const Shape> sources,
@@ -25,6 +28,10 @@ Shape result_shape(const Instruction& instruction, std::span<const Shape> source
 
 // Whether the instruction widens its first sources from 32 to 64 bits, and how many of them.
 unsigned widened_sources(const Instruction& instruction);
+
+// Whether the result's shape holds only if the first source is not negative.
+bool assumes_no_sign(const Instruction& instruction, std::span<const Shape> sources,
+                     const ShapeContext& context);
 
 // Whether a stride can pass through the instruction.
 bool may_keep_stride(const Instruction& instruction);

@@ -32,31 +32,51 @@ std::vector<BlockId> with(std::vector<BlockId> blocks, std::span<const BlockId> 
 }  // namespace
 
 // Starts from "nothing diverges", and weakens that until it holds.
-Shapes::Shapes(const Program& program, std::optional<Dim3> block, Certainty certainty)
+Shapes::Shapes(const Program& program, Assumptions assumptions, Certainty certainty)
     : program_(program),
-      block_(block),
+      assumptions_(std::move(assumptions)),
       certainty_(certainty),
       feeds_address_(find_address_parts(program.graph)),
       registers_(program.graph.registers.size()),
-      waiting_(program.graph.blocks.size()) {
+      waiting_(program.graph.blocks.size()),
+      may_lack_lanes_(program.graph.blocks.size(), true) {
   do {
     if (++round_ > kMaxRounds) throw LimitExceeded("too long a chain of loop-carried values");
     changed_ = false;
     for (BlockId id = 0; id < program.graph.exit(); ++id) visit(id);
   } while (changed_);
+  if (program.tuning.uses(Pass::WholeWarps)) find_whole_blocks();
 }
 
 Shape Shapes::of(const Operand& operand) const {
   return operand.is_register() ? of(operand.id) : Shape::constant(operand.bits);
 }
 
-Shape Shapes::of_result(const Instruction& instruction) const {
+std::vector<Shape> Shapes::of_sources(const Instruction& instruction) const {
   std::vector<Shape> sources;
   sources.reserve(instruction.sources.size());
   for (const Operand& source : instruction.sources) sources.push_back(of(source));
-  return result_shape(
-      instruction, sources,
-      {block_, program_.local_stride, any_marked(instruction.results, feeds_address_)});
+  return sources;
+}
+
+ShapeContext Shapes::context_of(const Instruction& instruction) const {
+  return {assumptions_, program_.local_stride, any_marked(instruction.results, feeds_address_),
+          certainty_ == Certainty::Hoped};
+}
+
+Shape Shapes::of_result(const Instruction& instruction) const {
+  const Shape shape = result_shape(instruction, of_sources(instruction), context_of(instruction));
+  const bool keeps_stride = program_.tuning.uses(Pass::Strides) || instruction.op == Op::WindowBase;
+  return shape.is_uniform() || keeps_stride ? shape : Shape::varying();
+}
+
+bool Shapes::assumes_no_sign(const Instruction& instruction) const {
+  return flow::assumes_no_sign(instruction, of_sources(instruction), context_of(instruction));
+}
+
+bool Shapes::diverges(const Block& block) const {
+  const Instruction& last = block.code.back();
+  return last.op != Op::Wait && !last.sources.empty() && !of(last.sources[0]).is_uniform();
 }
 
 bool Shapes::is_needed_by_waiting_lanes(RegisterId id, BlockId block) const {
@@ -98,10 +118,9 @@ void Shapes::leave(BlockId id) {
   if (last.op == Op::Wait) return;
 
   // Lanes may have gone to any successor from the one that runs next onwards.
-  const bool diverges = !last.sources.empty() && !of(last.sources[0]).is_uniform();
   const std::vector<BlockId> targets = with({}, block.successors);
   for (size_t i = 0; i < targets.size(); ++i) {
-    reach(with(waiting, std::span(targets).subspan(i, diverges ? targets.size() - i : 1)));
+    reach(with(waiting, std::span(targets).subspan(i, diverges(block) ? targets.size() - i : 1)));
   }
 }
 
@@ -115,6 +134,29 @@ void Shapes::reach(std::vector<BlockId> pending) {
   changed_ |= waiting.size() != before;
   waiting_total_ += waiting.size() - before;
   if (waiting_total_ > kMaxWaitingPairs) throw LimitExceeded("too many divergent paths");
+}
+
+// A warp lacks lanes wherever it can get to after some have retired without the others.
+void Shapes::find_whole_blocks() {
+  const Graph& graph = program_.graph;
+  if (!assumptions_.block || assumptions_.block->count() % kWarpSize != 0) return;
+  std::vector<BlockId> pending;
+  const auto follow = [&](BlockId id) {
+    std::ranges::copy(graph.blocks[id].successors, std::back_inserter(pending));
+    std::ranges::copy(waiting_[id], std::back_inserter(pending));
+  };
+  for (BlockId id = 0; id < graph.exit(); ++id) {
+    const bool retires = std::ranges::count(graph.blocks[id].successors, graph.exit()) > 0;
+    if (retires && (diverges(graph.blocks[id]) || !waiting_[id].empty())) follow(id);
+  }
+  may_lack_lanes_.assign(graph.blocks.size(), false);
+  while (!pending.empty()) {
+    const BlockId id = pending.back();
+    pending.pop_back();
+    if (may_lack_lanes_[id]) continue;
+    may_lack_lanes_[id] = true;
+    follow(id);
+  }
 }
 
 }  // namespace softwarp::flow

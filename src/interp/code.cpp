@@ -1,6 +1,9 @@
 #include "interp/code.h"
 
+#include <algorithm>
 #include <utility>
+
+#include "flow/dump.h"
 
 namespace softwarp::interp {
 namespace {
@@ -20,27 +23,60 @@ Step::Kind kind_of(const flow::Instruction& instruction) {
 
 }  // namespace
 
-Code::Code(const flow::Program& program, Simd simd)
-    : graph_(program.graph), slots_(assign_slots(program)), decoder_(simd) {
-  Counter count = 0;
-  for (const flow::Block& block : graph_.blocks) {
-    starts_.push_back(count);
-    count += block.code.size() + (block.polls ? 1 : 0);
-  }
-  steps_.reserve(count);
+Code::Code(const flow::Program& program, Simd simd, int turns_per_pause)
+    : Code(program, simd, turns_per_pause, find_invariants(program)) {}
+
+Code::Code(const flow::Program& program, Simd simd, int turns_per_pause,
+           const Invariants& invariants)
+    : graph_(program.graph),
+      slots_(assign_slots(program, invariants.registers)),
+      decoder_(simd),
+      turns_per_pause_(turns_per_pause),
+      counters_(graph_.exit()) {
+  steps_.reserve(program.instruction_count());
+  const std::vector<bool> loop_starts = program.loop_starts();
   for (flow::BlockId id = 0; id < graph_.exit(); ++id) {
     const flow::Block& block = graph_.blocks[id];
+    starts_.push_back(steps_.size());
     if (block.polls) steps_.push_back({.kind = Step::Kind::Poll, .position = {id, 0}});
-    for (u32 index = 0; index < block.code.size(); ++index)
-      add_step(block.code[index], {id, index});
-    steps_.back().targets = {starts_[block.successors.front()], starts_[block.successors.back()]};
+    for (u32 index = 0; index < block.code.size(); ++index) {
+      counters_[id].push_back(steps_.size());
+      if (std::ranges::binary_search(invariants.instructions, flow::Position{id, index})) {
+        invariants_.push_back(decode(block.code[index]));
+      } else {
+        add_step(block.code[index], {id, index});
+      }
+    }
+    // Lanes at a block's first step are at its start, whatever came before that step.
+    Step& first = steps_[starts_[id]];
+    if (first.kind != Step::Kind::Wait) first.position.index = 0;
+    first.starts_loop = loop_starts[id];
+  }
+  starts_.push_back(steps_.size());
+  for (flow::BlockId id = 0; id < graph_.exit(); ++id) {
+    const std::vector<flow::BlockId>& successors = graph_.blocks[id].successors;
+    steps_[starts_[id + 1] - 1].targets = {starts_[successors.front()], starts_[successors.back()]};
+  }
+  if (program.tuning.dumps(flow::Pass::KeepInvariants)) {
+    std::string text;
+    for (const isa::Operation& kept : invariants_)
+      text += "  " + describe(*kept.instruction) + "\n";
+    flow::dump(flow::Pass::KeepInvariants, program.name, text);
   }
 }
 
-void Code::add_step(const flow::Instruction& instruction, flow::Position position) {
-  const isa::Operation operation = decoder_.decode(instruction, [&](const flow::Operand& operand) {
+void Code::compute_invariants(isa::Warp& warp, std::byte* registers) const {
+  for (const isa::Operation& operation : invariants_) operation.run(warp, registers, kAllLanes);
+}
+
+isa::Operation Code::decode(const flow::Instruction& instruction) {
+  return decoder_.decode(instruction, [&](const flow::Operand& operand) {
     return operand.is_register() ? slots_.offsets[operand.id] : Slots::kDiscard;
   });
+}
+
+void Code::add_step(const flow::Instruction& instruction, flow::Position position) {
+  const isa::Operation operation = decode(instruction);
   if (instruction.waits_for_lanes()) {
     u32 end = slots_.bytes;
     const auto next_place = [&](const flow::Operand& operand) {
@@ -49,11 +85,7 @@ void Code::add_step(const flow::Instruction& instruction, flow::Position positio
     meetings_[steps_.size()] = decoder_.decode(instruction, next_place, isa::Constants::Placed);
     meeting_bytes_ = std::max(meeting_bytes_, end - slots_.bytes);
   }
-  steps_.push_back({operation, kind_of(instruction), {}, position});
-}
-
-Counter Code::counter_at(flow::Position position) const {
-  return starts_[position.block] + (graph_.blocks[position.block].polls ? 1 : 0) + position.index;
+  steps_.push_back({operation, kind_of(instruction), false, {}, position});
 }
 
 }  // namespace softwarp::interp

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "flow/program.h"
+#include "interp/invariants.h"
 #include "interp/slots.h"
 #include "isa/operation.h"
 
@@ -15,6 +16,7 @@ struct Step {
 
   isa::Operation operation;
   Kind kind = Kind::Run;
+  bool starts_loop = false;
   std::array<Counter, 2> targets{};
   flow::Position position;
 };
@@ -22,7 +24,7 @@ struct Step {
 class Code {
  public:
   // `program` must outlive it.
-  Code(const flow::Program& program, Simd simd);
+  Code(const flow::Program& program, Simd simd, int turns_per_pause);
   Code(const Code&) = delete;
   Code& operator=(const Code&) = delete;
 
@@ -30,11 +32,18 @@ class Code {
   const Slots& slots() const { return slots_; }
   const Step* steps() const { return steps_.data(); }
 
+  // Comes before a warp's first block of a launch, and holds for its later ones.
+  void compute_invariants(isa::Warp& warp, std::byte* registers) const;
+
+  int turns_per_pause() const { return turns_per_pause_; }
+
   Counter start_of(flow::BlockId block) const { return starts_[block]; }
   Counter exit() const { return starts_.back(); }
 
   // A polling block's first instruction comes after its poll.
-  Counter counter_at(flow::Position position) const;
+  Counter counter_at(flow::Position position) const {
+    return counters_[position.block][position.index];
+  }
 
   // A Meet step's operation with its operands side by side, after the registers. Lanes that meet
   // from different instructions bring their operands there.
@@ -44,13 +53,18 @@ class Code {
   u32 bytes_per_warp() const { return slots_.bytes + meeting_bytes_; }
 
  private:
+  Code(const flow::Program& program, Simd simd, int turns_per_pause, const Invariants& invariants);
+  isa::Operation decode(const flow::Instruction& instruction);
   void add_step(const flow::Instruction& instruction, flow::Position position);
 
   const flow::Graph& graph_;
   Slots slots_;
   isa::Decoder decoder_;
+  int turns_per_pause_;
   std::vector<Counter> starts_;
+  std::vector<std::vector<Counter>> counters_;  // by block and index
   std::vector<Step> steps_;
+  std::vector<isa::Operation> invariants_;
   std::map<Counter, isa::Operation> meetings_;
   u32 meeting_bytes_ = 0;
 };

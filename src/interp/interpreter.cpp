@@ -10,6 +10,7 @@ void Interpreter::reset(const Code& code, isa::Warp& warp, std::byte* registers)
   code_ = &code;
   warp_ = &warp;
   registers_ = registers;
+  turns_before_pause_ = code_->turns_per_pause();
   has_left_lockstep_ = false;
   group_count_ = 0;
 }
@@ -17,8 +18,13 @@ void Interpreter::reset(const Code& code, isa::Warp& warp, std::byte* registers)
 Outcome Interpreter::run() {
   if (lanes_in(State::AtBarrier) == warp_->live) wake(State::AtBarrier);
   while (true) {
-    if (const std::optional<Group> group = take_earliest()) {
-      if (!run_group(*group)) return Outcome::Yielded;
+    if (const unsigned earliest = find_earliest(); earliest != group_count_) {
+      const Counter counter = groups_[earliest].counter;
+      if (--turns_before_pause_ < 0 && code_->steps()[counter].starts_loop) {
+        turns_before_pause_ = code_->turns_per_pause();
+        return Outcome::Paused;
+      }
+      if (!run_group(counter, take(earliest))) return Outcome::Yielded;
     } else if (release_parked()) {
       continue;  // the lanes that they waited for have exited
     } else if (lanes_in(State::Deferred) != 0) {
@@ -32,10 +38,17 @@ Outcome Interpreter::run() {
 }
 
 // Returns false to yield.
-bool Interpreter::run_group(Group group) {
-  const Mask lanes = group.lanes;
+bool Interpreter::run_group(Counter counter, Mask lanes) {
   const Step* steps = code_->steps();
-  for (Counter counter = group.counter;; ++counter) {
+  const unsigned rival = find_earliest();
+  const Counter limit = rival == group_count_ ? code_->exit() : groups_[rival].counter;
+  // Lanes that all go one way, and are still the earliest there, need not be put down.
+  const auto goes_on_at = [&](Counter target) {
+    if (target >= limit || --turns_before_pause_ < 0) return false;
+    counter = target - 1;
+    return true;
+  };
+  for (;; ++counter) {
     const Step& step = steps[counter];
     if (step.kind == Step::Kind::Run) [[likely]] {
       step.operation.run(*warp_, registers_, lanes);
@@ -55,6 +68,8 @@ bool Interpreter::run_group(Group group) {
         return poll(counter + 1, lanes);
       case Step::Kind::Branch: {
         const Mask taken = lanes & isa::true_lanes(words_of(step.operation.sources[0]));
+        if ((taken == lanes || taken == 0) && goes_on_at(step.targets[taken == 0 ? 1 : 0]))
+          continue;
         place(step.targets[0], taken, State::Ready);
         place(step.targets[1], lanes & ~taken, State::Ready);
         return true;
@@ -66,6 +81,7 @@ bool Interpreter::run_group(Group group) {
         place(counter, lanes, State::AtBarrier);
         return true;
       default:
+        if (goes_on_at(step.targets[0])) continue;
         place(step.targets[0], lanes, State::Ready);
         return true;
     }
@@ -96,7 +112,7 @@ bool Interpreter::poll(Counter next, Mask lanes) {
 }
 
 const u32* Interpreter::words_of(const isa::Slot& slot) const {
-  return reinterpret_cast<const u32*>(slot.constant ? slot.constant : registers_ + slot.offset);
+  return reinterpret_cast<const u32*>(slot.in(registers_));
 }
 
 Mask Interpreter::lanes_in(State state) const {
@@ -120,35 +136,43 @@ void Interpreter::place(Counter counter, Mask lanes, State state) {
   groups_[group_count_++] = {counter, lanes, state};
 }
 
-Interpreter::Group Interpreter::take(unsigned index) {
-  const Group group = groups_[index];
-  groups_[index] = groups_[--group_count_];
-  return group;
+Mask Interpreter::take(unsigned index) {
+  const Mask lanes = groups_[index].lanes;
+  if (index != --group_count_) groups_[index] = groups_[group_count_];
+  return lanes;
 }
 
-std::optional<Interpreter::Group> Interpreter::take_earliest() {
-  std::optional<unsigned> earliest;
+unsigned Interpreter::find_earliest() const {
+  unsigned earliest = group_count_;
+  Counter least = code_->exit();
   for (unsigned i = 0; i < group_count_; ++i) {
-    if (groups_[i].state != State::Ready) continue;
-    if (!earliest || groups_[i].counter < groups_[*earliest].counter) earliest = i;
+    if (groups_[i].state != State::Ready || groups_[i].counter >= least) continue;
+    earliest = i;
+    least = groups_[i].counter;
   }
-  return earliest ? std::optional(take(*earliest)) : std::nullopt;
+  return earliest;
 }
 
 void Interpreter::wake(State state) {
   if (state == State::AtBarrier) has_left_lockstep_ = false;
   for (unsigned i = group_count_; i-- > 0;) {
     if (groups_[i].state != state) continue;
-    const Group group = take(i);
+    const Counter counter = groups_[i].counter;
     const bool passes_barrier = state == State::AtBarrier;
-    place(passes_barrier ? code_->steps()[group.counter].targets[0] : group.counter, group.lanes,
-          State::Ready);
+    place(passes_barrier ? code_->steps()[counter].targets[0] : counter, take(i), State::Ready);
   }
 }
 
-std::optional<flow::Position> Interpreter::common_barrier() const {
-  if (group_count_ != 1) return std::nullopt;
-  return code_->steps()[groups_[0].counter].position;
+std::vector<flow::LanesAt> Interpreter::positions() const {
+  if (group_count_ > 1 && lanes_in(State::Ready) != warp_->live) return {};
+  std::vector<flow::LanesAt> found;
+  for (const Group& group : groups()) {
+    found.push_back({code_->steps()[group.counter].position, group.lanes});
+  }
+  std::ranges::sort(found, {}, &flow::LanesAt::position);
+  const bool has_twins =
+      std::ranges::adjacent_find(found, {}, &flow::LanesAt::position) != found.end();
+  return has_twins ? std::vector<flow::LanesAt>() : found;
 }
 
 std::pair<const flow::Instruction*, Mask> Interpreter::waiting_lanes() const {

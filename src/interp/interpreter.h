@@ -7,6 +7,7 @@
 #include <optional>
 #include <span>
 
+#include "flow/lanes_at.h"
 #include "interp/code.h"
 
 namespace softwarp::interp {
@@ -15,6 +16,7 @@ enum class Outcome : u8 {
   Finished,  // every lane has exited
   Arrived,   // every live lane waits at a barrier
   Yielded,   // a loop is polling
+  Paused,    // at the start of a loop, having run for a while
   Stuck,     // lanes wait at a `.sync` instruction for lanes that can never come
 };
 
@@ -31,8 +33,8 @@ class Interpreter {
 
   std::byte* lanes_of(flow::RegisterId id) const { return registers_ + code_->slots().offsets[id]; }
 
-  // After Arrived: the Wait that the lanes are at, if it is the same for all.
-  std::optional<flow::Position> common_barrier() const;
+  // After Arrived or Paused: where the lanes are, earliest first. Nothing if some wait for others.
+  std::vector<flow::LanesAt> positions() const;
 
   // After Arrived or Stuck: where some lanes wait, and which.
   std::pair<const flow::Instruction*, Mask> waiting_lanes() const;
@@ -54,12 +56,12 @@ class Interpreter {
   std::span<const Group> groups() const { return {groups_.data(), group_count_}; }
   Mask lanes_in(State state) const;
   void place(Counter counter, Mask lanes, State state);
-  Group take(unsigned index);
-  std::optional<Group> take_earliest();
+  Mask take(unsigned index);
+  unsigned find_earliest() const;  // of the ready groups, or else their count
   void wake(State state);
 
   const u32* words_of(const isa::Slot& slot) const;
-  bool run_group(Group group);
+  bool run_group(Counter counter, Mask lanes);
   void split_by_index(const Step& step, Mask lanes);
   bool poll(Counter next, Mask lanes);
 
@@ -71,6 +73,7 @@ class Interpreter {
   const Code* code_ = nullptr;
   isa::Warp* warp_ = nullptr;
   std::byte* registers_ = nullptr;
+  i64 turns_before_pause_ = 0;
   bool has_left_lockstep_ = false;
   unsigned group_count_ = 0;
   std::array<Group, kWarpSize> groups_;

@@ -43,7 +43,7 @@ std::vector<Interval> find_intervals(const flow::Program& program) {
 
 }  // namespace
 
-Slots assign_slots(const flow::Program& program) {
+Slots assign_slots(const flow::Program& program, const std::vector<bool>& kept) {
   const std::vector<flow::Storage>& registers = program.graph.registers;
   Slots slots{std::vector<u32>(registers.size()), isa::register_bytes(flow::Storage::Long)};
   std::array<std::vector<u32>, 2> vacant;  // for Words and predicates, and for Longs
@@ -57,14 +57,14 @@ Slots assign_slots(const flow::Program& program) {
     for (; !tenants.empty() && tenants.top().first < first; tenants.pop()) {
       vacant_for(tenants.top().second).push_back(slots.offsets[tenants.top().second]);
     }
-    if (std::vector<u32>& choices = vacant_for(id); !choices.empty()) {
+    if (std::vector<u32>& choices = vacant_for(id); !choices.empty() && !kept[id]) {
       slots.offsets[id] = choices.back();
       choices.pop_back();
     } else {
       slots.offsets[id] = slots.bytes;
       slots.bytes += isa::register_bytes(registers[id]);
     }
-    tenants.emplace(last, id);
+    if (!kept[id]) tenants.emplace(last, id);
   }
   return slots;
 }

@@ -14,6 +14,7 @@ struct Slots {
   u32 bytes = 0;
 };
 
-Slots assign_slots(const flow::Program& program);
+// The `kept` registers share with no other.
+Slots assign_slots(const flow::Program& program, const std::vector<bool>& kept);
 
 }  // namespace softwarp::interp

@@ -6,7 +6,9 @@ if(SOFTWARP_SANITIZE)
   # A kernel's bad pointer is the kernel's fault, and is reported as one.
   target_compile_options(softwarp_isa PRIVATE -fno-sanitize=null,nonnull-attribute,alignment)
 elseif(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
-  target_compile_options(softwarp_isa PRIVATE -ftree-vectorize -fvect-cost-model=dynamic -funswitch-loops)
-  # Compiled code calls these too, where the cost of a short loop shows.
-  set_source_files_properties(memory.cpp atomic.cpp PROPERTIES COMPILE_OPTIONS -fpeel-loops)
+  # A loop that became a memcpy would store in narrower pieces than the next handler loads, which
+  # stalls it.
+  target_compile_options(
+    softwarp_isa PRIVATE -ftree-vectorize -fvect-cost-model=dynamic -funswitch-loops -fpeel-loops
+                         -fno-tree-loop-distribute-patterns)
 endif()

@@ -18,6 +18,21 @@ Lanes<Mask> members_of(const Step& step) {
   return members;
 }
 
+void permute(const Lanes<u32>& values, const Lanes<u32>& from, Lanes<u32>& taken) {
+#ifdef __clang__
+  for (unsigned lane = 0; lane < kWarpSize; ++lane) taken[lane] = values[from[lane]];
+#else
+  using Eight [[gnu::vector_size(8 * sizeof(u32)), gnu::aligned(alignof(u32))]] = i32;
+  const auto* parts = reinterpret_cast<const Eight*>(values.data());
+  for (unsigned lane = 0; lane < kWarpSize; lane += 8) {
+    const Eight wanted = *reinterpret_cast<const Eight*>(&from[lane]);
+    *reinterpret_cast<Eight*>(&taken[lane]) = wanted > 15
+                                                  ? __builtin_shuffle(parts[2], parts[3], wanted)
+                                                  : __builtin_shuffle(parts[0], parts[1], wanted);
+  }
+#endif
+}
+
 // A lane that is not taking part supplies 0.
 template <Mod kMode>
 struct Shuffle {
@@ -30,12 +45,14 @@ struct Shuffle {
     const u32* own = step.source<u32>(0);
     const Mask active = step.active;
     for (unsigned lane = 0; lane < kWarpSize; ++lane) {
-      const ShuffleSource source = shuffle_source(kMode, lane, b[lane], c[lane]);
+      ShuffleSource source = shuffle_source(kMode, lane, b[lane], c[lane]);
       from[lane] = source.lane;
       in_range[lane] = source.is_in_range;
-      values[lane] = (active & kLaneBits[lane]) != 0 ? own[lane] : 0;
+      values[lane] = own[lane] & ((active & kLaneBits[lane]) == 0 ? 0 : ~0U);
     }
-    step.write(0, [&](unsigned lane) { return values[from[lane]]; });
+    Lanes<u32> taken;
+    permute(values, from, taken);
+    step.write(0, [&](unsigned lane) { return taken[lane]; });
     step.write(1, [&](unsigned lane) { return in_range[lane]; });
   }
 };

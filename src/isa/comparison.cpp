@@ -13,12 +13,40 @@ u32 holds(u32 relations, T a, T b) {
   return a < b ? wanted(kLess) : a > b ? wanted(kGreater) : unordered;
 }
 
+// The common comparisons, and their opposites, take one machine instruction and a flip.
+template <class T>
+Handlers choose_plain(u32 relations) {
+  const u32 all = kEqual | kGreater | kLess | (std::is_floating_point_v<T> ? kUnordered : 0);
+  const auto is = [&](u32 one) { return relations == one || relations == (all ^ one); };
+  if (is(kEqual)) {
+    return lanewise([](const Operation& op, T a, T b) -> u32 {
+      return (a == b) ^ u32 { op.setting != kEqual };
+    });
+  }
+  if (is(kLess)) {
+    return lanewise(
+        [](const Operation& op, T a, T b) -> u32 { return (a < b) ^ u32 { op.setting != kLess }; });
+  }
+  if (is(kGreater)) {
+    return lanewise([](const Operation& op, T a, T b) -> u32 {
+      return (a > b) ^ u32 { op.setting != kGreater };
+    });
+  }
+  if constexpr (std::is_floating_point_v<T>) {
+    return lanewise([](const Operation& op, T a, T b) { return holds(op.setting, a, b); });
+  }
+  throw std::logic_error("an integer comparison that is always true or false");
+}
+
 template <class T>
 Handlers choose_setp(const flow::Instruction& instruction) {
   if (instruction.sources.size() == 2 && !instruction.results[1].is_present()) {
-    return lanewise([](const Operation& op, T a, T b) {
-      return holds(op.setting, flush_if(op.has(Mod::Ftz), a), flush_if(op.has(Mod::Ftz), b));
-    });
+    if (!instruction.has(Mod::Ftz)) return choose_plain<T>(relations_of(instruction));
+    if constexpr (std::is_same_v<T, f32>) {
+      return lanewise([](const Operation& op, T a, T b) {
+        return holds(op.setting, flush_if(true, a), flush_if(true, b));
+      });
+    }
   }
   return warpwise_scalar([](const Step& step) {
     const auto operand = [&](unsigned index, unsigned lane) {

@@ -106,6 +106,9 @@ HANDLER(Mov) {
 }
 
 HANDLER(Pack) {
+  if (instruction.type() == Type::B64 && instruction.sources.size() == 2) {
+    return lanewise([](u32 low, u32 high) { return u64{high} << 32 | low; });
+  }
   return for_cell(instruction.type(), []<class T>(T) {
     return warpwise([](const Step& step) {
       const unsigned count = step.instruction().sources.size();
@@ -123,6 +126,10 @@ HANDLER(Pack) {
 }
 
 HANDLER(Unpack) {
+  if (instruction.type() == Type::B64 && instruction.results.size() == 2) {
+    return lanewise(
+        [](u64 a) { return std::pair(static_cast<u32>(a), static_cast<u32>(a >> 32)); });
+  }
   return for_cell(instruction.type(), []<class T>(T) {
     return warpwise([](const Step& step) {
       const unsigned count = step.instruction().results.size();
@@ -138,6 +145,15 @@ HANDLER(Unpack) {
 }
 
 HANDLER(CvtInt) {
+  const auto [to, from] =
+      std::pair(ptx::bits_of(instruction.type()), ptx::bits_of(instruction.types[1]));
+  if (to == 32 && from == 64 && !instruction.has(Mod::Sat)) {
+    return lanewise([](u64 a) { return static_cast<u32>(a); });
+  }
+  if (to == 64 && from == 32 && !instruction.has(Mod::Sat)) {
+    return is_signed(instruction.types[1]) ? lanewise([](i32 a) { return i64{a}; })
+                                           : lanewise([](u32 a) { return u64{a}; });
+  }
   return for_cell(instruction.types[1], [&]<class Source>(Source) {
     return for_cell(instruction.type(), [&]<class Result>(Result) {
       if (instruction.has(Mod::Sat)) {

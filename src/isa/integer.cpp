@@ -53,6 +53,28 @@ Cell<T> quotient(T a, T b) {
   return b == 0 ? ~Cell<T>{0} : negates ? 0 - to_cell(a) : to_cell(result);
 }
 
+// The operands of a 64-bit division are mostly indices, which divide as vectors.
+template <class T, bool kIsRemainder>
+struct LongDivision {
+  void operator()(const Step& step) const {
+    const u64* a = step.source<T>(0);
+    const u64* b = step.source<T>(1);
+    const auto result = [&](unsigned lane, u64 whole) {
+      return kIsRemainder ? a[lane] - whole * b[lane] : whole;
+    };
+    u64 all = 0;
+    for (unsigned lane = 0; lane < kWarpSize; ++lane) all |= a[lane] | (b[lane] - 1) | b[lane];
+    if (all > INT32_MAX) {
+      step.write(0, [&](unsigned lane) { return result(lane, quotient<T>(a[lane], b[lane])); });
+      return;
+    }
+    const auto real = [](u64 value) { return static_cast<f64>(static_cast<i32>(value)); };
+    step.write(0, [&](unsigned lane) {
+      return result(lane, static_cast<u32>(static_cast<i32>(real(a[lane]) / real(b[lane]))));
+    });
+  }
+};
+
 // `bits` wide, and signed or not, from the `index`th such part of a word.
 i32 part_of(u32 word, unsigned index, unsigned bits, Type type) {
   const u32 part = word >> index * bits & low_bits(bits);
@@ -166,13 +188,22 @@ HANDLER(Sad) {
 }
 
 HANDLER(Div) {
-  return for_integer(instruction.type(),
-                     []<class T>(T) { return lanewise([](T a, T b) { return quotient(a, b); }); });
+  return for_integer(instruction.type(), []<class T>(T) {
+    if constexpr (sizeof(T) == 8) {
+      return warpwise(LongDivision<T, false>{});
+    } else {
+      return lanewise([](T a, T b) { return quotient(a, b); });
+    }
+  });
 }
 
 HANDLER(Rem) {
   return for_integer(instruction.type(), []<class T>(T) {
-    return lanewise([](T a, T b) { return to_cell(a) - quotient(a, b) * to_cell(b); });
+    if constexpr (sizeof(T) == 8) {
+      return warpwise(LongDivision<T, true>{});
+    } else {
+      return lanewise([](T a, T b) { return to_cell(a) - quotient(a, b) * to_cell(b); });
+    }
   });
 }
 

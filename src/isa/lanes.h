@@ -39,11 +39,13 @@ constexpr Cell<T> to_cell(T value) {
   }
 }
 
-inline constexpr Lanes<u32> kLaneBits = [] {
-  Lanes<u32> bits{};
-  for (unsigned lane = 0; lane < kWarpSize; ++lane) bits[lane] = u32{1} << lane;
+template <class T>
+inline constexpr Lanes<T> kLaneBitsAs = [] {
+  Lanes<T> bits{};
+  for (unsigned lane = 0; lane < kWarpSize; ++lane) bits[lane] = T{1} << lane;
   return bits;
 }();
+inline constexpr const Lanes<u32>& kLaneBits = kLaneBitsAs<u32>;
 
 // The lanes in which a predicate is true.
 inline Mask true_lanes(const u32* predicate) {
@@ -72,9 +74,7 @@ struct Step {
 
   template <class T>
   const Cell<T>* source(unsigned index) const {
-    const Slot& slot = operation.sources[index];
-    return reinterpret_cast<const Cell<T>*>(slot.constant ? slot.constant
-                                                          : registers + slot.offset);
+    return reinterpret_cast<const Cell<T>*>(operation.sources[index].in(registers));
   }
 
   // For a handler that writes the active lanes itself.
@@ -94,10 +94,10 @@ struct Step {
       for (unsigned lane = 0; lane < kWarpSize; ++lane) destination[lane] = cells[lane];
       return;
     }
-    const Mask mask = active;
+    const Cell<T> mask = active;
     for (unsigned lane = 0; lane < kWarpSize; ++lane) {
-      const Cell<T> chosen = (mask & kLaneBits[lane]) != 0 ? ~Cell<T>{0} : 0;
-      destination[lane] = (cells[lane] & chosen) | (destination[lane] & ~chosen);
+      const Cell<T> kept = (mask & kLaneBitsAs<Cell<T>>[lane]) == 0 ? ~Cell<T>{0} : 0;
+      destination[lane] = (cells[lane] & ~kept) | (destination[lane] & kept);
     }
   }
 

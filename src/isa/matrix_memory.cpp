@@ -12,11 +12,19 @@ using Tile = std::array<Row, 8>;
 
 Tile transposed_if(bool transposes, const Tile& tile) {
   if (!transposes) return tile;
-  Tile result;
-  for (unsigned row = 0; row < 8; ++row) {
-    for (unsigned column = 0; column < 8; ++column) result[row][column] = tile[column][row];
+  // Three perfect shuffles of the rows.
+  struct Line {
+    __m128i words;
+  };
+  auto lines = std::bit_cast<std::array<Line, 8>>(tile);
+  for (unsigned round = 0; round < 3; ++round) {
+    const auto before = lines;
+    for (size_t i = 0; i < 4; ++i) {
+      lines[2 * i].words = _mm_unpacklo_epi16(before[i].words, before[i + 4].words);
+      lines[2 * i + 1].words = _mm_unpackhi_epi16(before[i].words, before[i + 4].words);
+    }
   }
-  return result;
+  return std::bit_cast<Tile>(lines);
 }
 
 Tile read_tile(const Step& step, unsigned source) {
@@ -83,7 +91,44 @@ Handlers for_piece(Type element, Visit visit) {
   return for_size<u8, u16, u32, u64>(ptx::bits_of(element) < 8 ? Type::B32 : element, visit);
 }
 
+// A register of a 16-bit A or B is one tile. The setting has the fragment's rows and columns.
+void load_tiles(const Step& step) {
+  const flow::Instruction& instruction = step.instruction();
+  const unsigned rows = step.operation.setting >> 8;
+  const unsigned columns = step.operation.setting & 0xff;
+  const bool by_row = step.has(Mod::Row) != (instruction.op == Op::WmmaLoadB);
+  const size_t stride_source = instruction.sources.size() - 2;
+  const unsigned lane = first_lane(step.active);
+  const u64 stride = instruction.sources[stride_source].is_present()
+                         ? step.source<u32>(stride_source)[lane]
+                         : (by_row ? columns : rows);
+  const u64 start = host_addresses(step)[lane];
+  Lanes<u64>& addresses = step.warp.block->access.addresses;
+  std::array<Tile, 8> tiles;
+  unsigned count = 0;
+  for (u64 column = 0; column < columns; column += 8) {
+    for (u64 row = 0; row < rows; row += 8, ++count) {
+      const u64 corner =
+          start + sizeof(u16) * (by_row ? row * stride + column : column * stride + row);
+      for (u64 i = 0; i < kWarpSize; ++i)
+        addresses[i] = corner + i / 4 * stride * sizeof(u16) + i % 4 * sizeof(u32);
+      std::atomic_signal_fence(std::memory_order_seq_cst);
+      Tile tile;
+      for (u64 i = 0; i < 8; ++i) tile[i] = read_memory<Row>(corner + i * stride * sizeof(u16));
+      std::atomic_signal_fence(std::memory_order_seq_cst);
+      tiles[count] = transposed_if(!by_row, tile);
+    }
+  }
+  for (unsigned i = 0; i < instruction.results.size(); ++i)
+    write_tile(step, i, tiles[i & (count - 1)]);
+}
+
 Handlers choose_fragment_load(const flow::Instruction& instruction) {
+  if (instruction.op != Op::WmmaLoadC && ptx::bits_of(instruction.type()) == 16) {
+    const Layout layout(matrix_of(instruction), instruction);
+    return warpwise([](const Step& step) { load_tiles(step); })
+        .with_setting(layout.rows << 8 | layout.columns);
+  }
   return for_piece(instruction.type(), []<class T>(T) {
     return warpwise_scalar([](const Step& step) {
       std::array<Lanes<Cell<T>>, 8> cells{};

@@ -1,7 +1,6 @@
 // `mma`, `mma.sp` and `wmma.mma` (manual 9.7.14). Products are added to C in the order of k, in f32
 // unless the elements are f64 or integers.
-#include "isa/fp8.h"
-#include "isa/layout.h"
+#include "isa/fragment.h"
 
 namespace softwarp::isa {
 namespace {
@@ -9,35 +8,6 @@ namespace {
 // Holds the largest matrix of each kind.
 template <class T>
 using Elements = std::array<T, std::is_integral_v<T> ? 16 * 256 : 16 * 64>;
-
-// Element `index` of each lane, from a fragment that starts at the source `first`.
-template <class T>
-Lanes<T> read_elements(const Step& step, unsigned first, const Layout& layout, unsigned index) {
-  const Type type = layout.element;
-  const unsigned bits = ptx::bits_of(type);
-  const Cell<T>* cells = step.source<T>(first + index * bits / kBits<Cell<T>>);
-  const unsigned shift = index * bits % kBits<Cell<T>>;
-  Lanes<T> values;
-  const auto fill = [&](auto decode) {
-    for (unsigned lane = 0; lane < kWarpSize; ++lane) values[lane] = decode(cells[lane] >> shift);
-  };
-  if constexpr (std::is_same_v<T, f64>) {
-    fill([](u64 cell) { return from_cell<f64>(cell); });
-  } else if constexpr (std::is_integral_v<T>) {
-    const bool has_sign = is_signed(type) || type == Type::S4;
-    fill([&](u32 cell) -> i32 {
-      return has_sign ? sign_extend(cell, bits) : cell & low_bits(bits);
-    });
-  } else if (bits == 32) {
-    const u32 kept = type == Type::TF32 ? 0xffffe000 : 0xffffffff;
-    fill([&](u32 cell) { return from_cell<f32>(cell & kept); });
-  } else if (bits == 16) {
-    fill([format = format_of(type)](u32 cell) { return widen(cell, format); });
-  } else {
-    fill([&](u32 cell) { return decode_fp8(cell, type == Type::E4M3); });
-  }
-  return values;
-}
 
 // Row by row, or column by column.
 template <class T>
@@ -49,26 +19,10 @@ void gather(const Step& step, unsigned first, const Layout& layout, bool by_colu
   Lanes<u32> offsets;
   for (unsigned lane = 0; lane < kWarpSize; ++lane) offsets[lane] = offset(layout.of_lane(lane));
   for (unsigned index = 0; index < layout.elements(); ++index) {
-    const Lanes<T> values = read_elements<T>(step, first, layout, index);
+    Lanes<T> values;
+    read_elements(step, first, layout.element, index, values);
     T* start = matrix + offset(layout.of_element(index));
     for (unsigned lane = 0; lane < kWarpSize; ++lane) start[offsets[lane]] = values[lane];
-  }
-}
-
-// `elements_at(index)` gives that element of each lane.
-template <class T, class Function>
-void write_fragment(const Step& step, Function elements_at) {
-  const unsigned per_register = step.instruction().type() == Type::F16 ? 2 : 1;
-  for (unsigned i = 0; i < step.instruction().results.size(); ++i) {
-    Lanes<Cell<T>> cells{};
-    for (unsigned part = 0; part < per_register; ++part) {
-      const Lanes<T> values = elements_at(i * per_register + part);
-      for (unsigned lane = 0; lane < kWarpSize; ++lane) {
-        cells[lane] |=
-            per_register == 1 ? to_cell(values[lane]) : narrow(values[lane], kHalf) << 16 * part;
-      }
-    }
-    step.write(i, [&](unsigned lane) { return cells[lane]; });
   }
 }
 
@@ -163,7 +117,7 @@ struct Product {
 
 Handlers choose_dense(const flow::Instruction& instruction) {
   if (instruction.type() == Type::S32) return warpwise_scalar(Product<i32, DenseColumns>{});
-  if (instruction.type() != Type::F64) return warpwise(Product<f32, DenseColumns>{});
+  if (instruction.type() != Type::F64) return choose_float_product(instruction);
   return warpwise_scalar([](const Step& step) {
     const FloatEnvironment environment(rounding_of(step.instruction()));
     Product<f64, DenseColumns>{}(step);
@@ -190,7 +144,8 @@ void multiply_in_quads(const Step& step) {
   for (const Matrix matrix : {Matrix::A, Matrix::B, Matrix::C}) {
     const Layout layout(matrix, instruction);
     for (unsigned index = 0; index < layout.columns; ++index) {
-      const Lanes<f32> values = read_elements<f32>(step, first, layout, index);
+      Lanes<f32> values;
+      read_elements(step, first, layout.element, index, values);
       for (unsigned lane = 0; lane < kWarpSize; ++lane) {
         const Place place = quad_place(instruction, layout, matrix, lane, index);
         matrices[static_cast<u8>(matrix)][place.row][place.column] = values[lane];

@@ -3,44 +3,33 @@
 // Every ordering that PTX can ask of a load or a store, x86 gives to all of them.
 #include <concepts>
 
-#include "isa/access.h"
+#include "flow/assumptions.h"
+#include "isa/address_loops.h"
 #include "isa/indivisible.h"
 
 namespace softwarp::isa {
 namespace {
 
-// Whether the lanes lie side by side, `size` bytes each.
-bool is_contiguous(const u64* addresses, u64 size) {
-  if (addresses[kWarpSize - 1] - addresses[0] != (kWarpSize - 1) * size) return false;
-  u64 differences = 0;
-  for (u64 lane = 0; lane < kWarpSize; ++lane) {
-    differences |= addresses[lane] ^ (addresses[0] + lane * size);
-  }
-  return differences == 0;
-}
-
-// Calls `access(lane, address)` for each active lane, in the form of loop that suits them.
-template <class Visit>
-void for_each_address(const Step& step, u64 size, Visit access) {
-  const u64* addresses = host_addresses(step);
-  if (step.active != kAllLanes) {
-    for_each_lane(step.active, [&](unsigned lane) { access(lane, addresses[lane]); });
-  } else if (is_contiguous(addresses, size)) {
-    const u64 first = addresses[0];
-#pragma GCC ivdep
-    for (u64 lane = 0; lane < kWarpSize; ++lane) access(lane, first + lane * size);
-  } else {
-#pragma GCC unroll 32
-    for (unsigned lane = 0; lane < kWarpSize; ++lane) access(lane, addresses[lane]);
-  }
+// Returns false for one that might fault.
+template <class T>
+bool load_parameter(const Step& step) {
+  const flow::Instruction& load = step.instruction();
+  const LaunchState& launch = step.warp.block->launch;
+  const u64 offset = load.sources[0].bits + load.offset;
+  if (offset >= launch.parameter_bytes || offset + sizeof(T) > launch.parameter_bytes) return false;
+  const T value = read_memory<T>(reinterpret_cast<u64>(launch.parameters) + offset);
+  step.write(0, [&](unsigned) { return value; });
+  return true;
 }
 
 template <class T, unsigned kCount>
 struct Load {
   void operator()(const Step& step) const {
+    const bool is_parameter = kCount == 1 && step.operation.setting != 0;
+    if (is_parameter && load_parameter<T>(step)) return;
     std::array<Cell<T>*, kCount> results;
     for (unsigned i = 0; i < kCount; ++i) results[i] = step.result<T>(i);
-    for_each_address(step, kCount * sizeof(T), [&](u64 lane, u64 address) {
+    for_each_address<kCount * sizeof(T), kCount == 1>(step, [&](u64 lane, u64 address) {
       for (unsigned i = 0; i < kCount; ++i) {
         results[i][lane] = to_cell(read_memory<T>(address + i * sizeof(T)));
       }
@@ -53,7 +42,7 @@ struct Store {
   void operator()(const Step& step) const {
     std::array<const Cell<T>*, kCount> values;
     for (unsigned i = 0; i < kCount; ++i) values[i] = step.source<T>(1 + i);
-    for_each_address(step, kCount * sizeof(T), [&](u64 lane, u64 address) {
+    for_each_address<kCount * sizeof(T), false>(step, [&](u64 lane, u64 address) {
       for (unsigned i = 0; i < kCount; ++i) {
         write_memory(address + i * sizeof(T), from_cell<T>(values[i][lane]));
       }
@@ -118,8 +107,9 @@ HANDLER(Ld) {
                                        : for_count<Load, T>(instruction.results.size());
   };
   const Type type = instruction.type();
-  return is_signed(type) ? for_size<i8, i16, u32, u64>(type, visit)
-                         : for_size<u8, u16, u32, u64>(type, visit);
+  const Handlers handlers = is_signed(type) ? for_size<i8, i16, u32, u64>(type, visit)
+                                            : for_size<u8, u16, u32, u64>(type, visit);
+  return handlers.with_setting(flow::loaded_parameter(instruction) ? 1 : 0);
 }
 
 HANDLER(St) {

@@ -30,10 +30,10 @@ constexpr std::array kChoosers = {
 Operation Decoder::decode(const flow::Instruction& instruction, const Placement& place,
                           Constants constants) {
   std::vector<Slot>& slots = slots_.emplace_back();
-  for (const flow::Operand& result : instruction.results) slots.push_back({nullptr, place(result)});
+  for (const flow::Operand& result : instruction.results) slots.push_back({place(result)});
   for (const flow::Operand& source : instruction.sources) {
     const bool is_placed = source.is_register() || constants == Constants::Placed;
-    slots.push_back(is_placed ? Slot{nullptr, place(source)} : Slot{constant_lanes(source)});
+    slots.push_back(is_placed ? Slot{place(source)} : Slot::of_constant(constant_lanes(source)));
   }
   const Handlers handlers = kChoosers.at(static_cast<size_t>(instruction.op))(instruction);
   return {handlers.by_simd[static_cast<u8>(simd_)], &instruction, slots.data(),

@@ -16,10 +16,18 @@ constexpr u32 register_bytes(flow::Storage storage) {
   return kWarpSize * (storage == flow::Storage::Long ? sizeof(u64) : sizeof(u32));
 }
 
-// Where an operand's lanes are: in a constant, or at an offset into the registers.
+// Where an operand's lanes are: at an offset into the registers, or at a constant's address.
 struct Slot {
-  const std::byte* constant = nullptr;
-  u32 offset = 0;
+  u64 offset = 0;
+  u64 if_constant = 0;  // all ones, since a branch on it would be hard to predict
+
+  static Slot of_constant(const std::byte* lanes) {
+    return {reinterpret_cast<u64>(lanes), ~u64{0}};
+  }
+
+  const std::byte* in(const std::byte* registers) const {
+    return registers + static_cast<i64>(offset - (reinterpret_cast<u64>(registers) & if_constant));
+  }
 };
 
 struct Operation;

@@ -6,8 +6,8 @@
 namespace softwarp::isa {
 
 struct ShuffleSource {
-  u32 lane;  // the lane itself if the one asked for is out of range
-  bool is_in_range;
+  u32 lane;         // the lane itself if the one asked for is out of range
+  u32 is_in_range;  // a bool would keep loops over lanes from vectorising
 };
 
 constexpr ShuffleSource shuffle_source(ptx::Mod mode, u32 lane, u32 b, u32 c) {

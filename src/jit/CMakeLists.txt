@@ -1,6 +1,8 @@
 softwarp_component(jit softwarp_isa)
 
 # Static, so that a program's own LLVM (Numba's, Triton's) never meets ours.
-llvm_map_components_to_libnames(llvm_libraries orcjit passes x86codegen x86desc x86info)
+llvm_map_components_to_libnames(llvm_libraries runtimedyld executionengine passes x86codegen x86desc x86info)
 target_link_libraries(softwarp_jit PRIVATE ${llvm_libraries})
+# The cache of compiled code tells builds apart by their ID.
+target_link_options(softwarp_jit INTERFACE LINKER:--build-id)
 target_include_directories(softwarp_jit SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})

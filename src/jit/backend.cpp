@@ -1,41 +1,34 @@
 #include "jit/backend.h"
 
-#include <llvm/ExecutionEngine/Orc/CompileUtils.h>
-#include <llvm/ExecutionEngine/Orc/LLJIT.h>
+#include <llvm/IR/LegacyPassManager.h>
+#include <llvm/IR/Module.h>
 #include <llvm/IR/Verifier.h>
+#include <llvm/MC/TargetRegistry.h>
 #include <llvm/Passes/PassBuilder.h>
 #include <llvm/Support/TargetSelect.h>
+#include <llvm/Target/TargetMachine.h>
 #include <llvm/TargetParser/Host.h>
 #include <llvm/Transforms/InstCombine/InstCombine.h>
 #include <llvm/Transforms/Scalar/ADCE.h>
 #include <llvm/Transforms/Scalar/EarlyCSE.h>
 #include <llvm/Transforms/Scalar/SimplifyCFG.h>
+#include <llvm/Transforms/Utils/Cloning.h>
 #include <llvm/Transforms/Utils/Mem2Reg.h>
 
+#include "flow/dump.h"
 #include "jit/emitter.h"
 
 namespace softwarp::jit {
 namespace {
 
-void check(llvm::Error error) {
-  if (error) throw std::runtime_error("LLVM: " + llvm::toString(std::move(error)));
-}
+constexpr const char* kTriple = "x86_64-unknown-linux-gnu";
 
-template <class T>
-T unwrap(llvm::Expected<T> expected) {
-  check(expected.takeError());
-  return std::move(*expected);
-}
-
-// Never destroyed, since kernels may run until the process ends.
-llvm::orc::LLJIT& linker() {
-  static llvm::orc::LLJIT* const instance = [] {
+const llvm::Target& target() {
+  static const llvm::Target* const instance = [] {
     llvm::InitializeNativeTarget();
     llvm::InitializeNativeTargetAsmPrinter();
-    return unwrap(llvm::orc::LLJITBuilder()
-                      .setPlatformSetUp(llvm::orc::setUpInactivePlatform)
-                      .create())
-        .release();
+    std::string error;
+    return llvm::TargetRegistry::lookupTarget(kTriple, error);
   }();
   return *instance;
 }
@@ -46,32 +39,30 @@ llvm::TargetMachine& machine_for(Simd simd) {
   thread_local std::array<std::unique_ptr<llvm::TargetMachine>, kLevels.size()> machines;
   std::unique_ptr<llvm::TargetMachine>& machine = machines[static_cast<u8>(simd)];
   if (!machine) {
-    llvm::orc::JITTargetMachineBuilder builder(linker().getTargetTriple());
-    builder.setCPU(kLevels[static_cast<u8>(simd)]);
-    builder.setRelocationModel(llvm::Reloc::PIC_).setCodeModel(llvm::CodeModel::Small);
-    builder.getOptions().AllowFPOpFusion = llvm::FPOpFusion::Strict;
-    machine = unwrap(builder.createTargetMachine());
+    llvm::TargetOptions options;
+    options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
+    machine.reset(target().createTargetMachine(kTriple, kLevels[static_cast<u8>(simd)], "", options,
+                                               llvm::Reloc::PIC_, llvm::CodeModel::Small));
   }
   return *machine;
 }
 
 llvm::Function& declare_entry(llvm::Module& module) {
-  static std::atomic<u64> count = 0;
-  llvm::Type* pointer = llvm::PointerType::get(module.getContext(), 0);
-  llvm::Type* index = llvm::Type::getInt32Ty(module.getContext());
-  llvm::Function* function = llvm::Function::Create(
-      llvm::FunctionType::get(index, {pointer, pointer, pointer, index}, false),
-      llvm::Function::ExternalLinkage, "kernel" + llvm::Twine(++count), module);
+  llvm::LLVMContext& context = module.getContext();
+  llvm::Function* function =
+      llvm::Function::Create(llvm::FunctionType::get(llvm::Type::getInt8Ty(context),
+                                                     {llvm::PointerType::get(context, 0)}, false),
+                             llvm::Function::ExternalLinkage, "kernel", module);
   function->addFnAttr(llvm::Attribute::NoUnwind);
   function->addFnAttr(llvm::Attribute::NullPointerIsValid);  // it must fault, not vanish
-  function->addFnAttr("tune-cpu", llvm::sys::getHostCPUName());
+  function->addFnAttr("tune-cpu", host_cpu());
   function->addFnAttr("prefer-vector-width", "512");
   function->addFnAttr("min-legal-vector-width", "512");
   return *function;
 }
 
 // The PTX is already optimised, so these only tidy what the emitter leaves.
-void optimise(llvm::Function& function, llvm::TargetMachine& machine) {
+void optimise(llvm::Function& function, llvm::TargetMachine& machine, flow::Tuning tuning) {
   llvm::LoopAnalysisManager loops;
   llvm::FunctionAnalysisManager functions;
   llvm::CGSCCAnalysisManager call_graph;
@@ -83,36 +74,65 @@ void optimise(llvm::Function& function, llvm::TargetMachine& machine) {
 
   llvm::FunctionPassManager passes;
   passes.addPass(llvm::PromotePass());
-  passes.addPass(llvm::EarlyCSEPass(/*UseMemorySSA=*/true));
-  passes.addPass(llvm::InstCombinePass());
-  passes.addPass(llvm::SimplifyCFGPass(llvm::SimplifyCFGOptions().speculateBlocks(false)));
-  passes.addPass(llvm::ADCEPass());
+  if (tuning.uses(Pass::Llvm)) {
+    passes.addPass(llvm::EarlyCSEPass(/*UseMemorySSA=*/true));
+    passes.addPass(llvm::InstCombinePass());
+    passes.addPass(llvm::SimplifyCFGPass(llvm::SimplifyCFGOptions().speculateBlocks(false)));
+    passes.addPass(llvm::ADCEPass());
+  }
   passes.run(function, functions);
+}
+
+std::string generate(llvm::Module& module, llvm::TargetMachine& machine,
+                     llvm::CodeGenFileType type) {
+  llvm::SmallString<0> bytes;
+  llvm::raw_svector_ostream stream(bytes);
+  {
+    llvm::legacy::PassManager passes;
+    machine.addPassesToEmitFile(passes, stream, nullptr, type);
+    passes.run(module);
+  }
+  return std::string(bytes);
+}
+
+void dump_function(Pass pass, const flow::Program& program, const llvm::Function& function) {
+  if (!program.tuning.dumps(pass)) return;
+  std::string text;
+  llvm::raw_string_ostream(text) << function;
+  flow::dump(pass, program.name, text);
 }
 
 }  // namespace
 
-MachineCode compile(const Plan& plan, Simd simd, isa::Decoder& decoder, Tables& tables) {
+std::string_view host_cpu() {
+  static const std::string_view name = llvm::sys::getHostCPUName();
+  return name;
+}
+
+Object compile(const Plan& plan, Simd simd) {
+  const flow::Program& program = plan.program();
   llvm::TargetMachine& machine = machine_for(simd);
   llvm::LLVMContext context;
-  context.setDiscardValueNames(true);
+  context.setDiscardValueNames(program.tuning.dumped == 0);
   llvm::Module module("kernel", context);
-  module.setTargetTriple(machine.getTargetTriple().str());
+  module.setTargetTriple(kTriple);
   module.setDataLayout(machine.createDataLayout());
   llvm::Function& function = declare_entry(module);
-  const std::string name = function.getName().str();
 
-  Emitter emitter(plan, simd, decoder, tables, function);
-  emit_kernel(emitter, function);
+  Object object;
+  Emitter emitter(plan, simd, object, function);
+  emit_kernel(emitter);
+  emitter.dump_choices();
+  dump_function(Pass::Emit, program, function);
   if (llvm::verifyFunction(function, &llvm::errs())) throw std::logic_error("invalid LLVM IR");
-  optimise(function, machine);
-
-  auto object = unwrap(llvm::orc::SimpleCompiler(machine)(module));
-  const llvm::orc::ResourceTrackerSP tracker = linker().getMainJITDylib().createResourceTracker();
-  check(linker().addObjectFile(tracker, std::move(object)));
-  return {
-      std::shared_ptr<void>(nullptr, [tracker](void*) { llvm::consumeError(tracker->remove()); }),
-      unwrap(linker().lookup(name)).toPtr<Entry>()};
+  optimise(function, machine, program.tuning);
+  dump_function(Pass::Llvm, program, function);
+  if (program.tuning.dumps(Pass::Assembly)) {
+    flow::dump(Pass::Assembly, program.name,
+               generate(*llvm::CloneModule(module), machine, llvm::CodeGenFileType::AssemblyFile));
+  }
+  object.elf = generate(module, machine, llvm::CodeGenFileType::ObjectFile);
+  return object;
 }
 
 }  // namespace softwarp::jit

@@ -1,16 +1,25 @@
-// From a plan to machine code, through LLVM.
+// From a plan to machine code, through LLVM. Safe to call from many threads.
 #pragma once
 
-#include "jit/compiled_kernel.h"
+#include <memory>
+
+#include "jit/object.h"
+#include "jit/plan.h"
+#include "jit/round.h"
 
 namespace softwarp::jit {
 
-struct MachineCode {
+Object compile(const Plan& plan, Simd simd);
+
+// The CPU that code is tuned for.
+std::string_view host_cpu();
+
+struct LoadedCode {
   std::shared_ptr<void> owner;
-  Entry entry = nullptr;
+  std::span<const std::byte> bytes;
+  EntryPoint entry = nullptr;
 };
 
-// Safe to call from many threads.
-MachineCode compile(const Plan& plan, Simd simd, isa::Decoder& decoder, Tables& tables);
+LoadedCode load(std::string_view elf);
 
 }  // namespace softwarp::jit

@@ -1,31 +1,70 @@
 #include "jit/compiled_kernel.h"
 
-#include "jit/backend.h"
+#include <utility>
+
 #include "jit/saved_state.h"
 
 namespace softwarp::jit {
+namespace {
 
-CompiledKernel::CompiledKernel(const flow::Program& program, std::optional<Dim3> block, Simd simd)
-    : plan_(program, block), decoder_(simd) {
-  MachineCode code = compile(plan_, simd, decoder_, tables_);
-  machine_code_ = std::move(code.owner);
-  entry_ = code.entry;
+u64 host_address(const flow::Instruction& instruction, const isa::Warp& warp, unsigned lane,
+                 u64 operand) {
+  const ptx::Space space = instruction.space;
+  return window_base(warp, space) + u64{lane} * window_stride(warp, space) +
+         (flow::is_window(space) ? sign_extend(operand, 32) : operand) + instruction.offset;
 }
 
-void CompiledKernel::explain(isa::Access& access, const isa::Warp& warp) const {
-  const flow::Instruction& instruction = *tables_.sites[access.compiled_site].instruction;
-  const flow::Shape shape = tables_.sites[access.compiled_site].address;
-  const bool is_window = flow::is_window(instruction.space);
-  const auto bases = access.addresses;
-  for (unsigned lane = 0; lane < kWarpSize; ++lane) {
-    const u64 value = lane_value(shape, reinterpret_cast<const std::byte*>(bases.data()),
-                                 is_window ? sizeof(u32) : sizeof(u64), lane);
-    access.addresses[lane] = window_base(warp, instruction.space) +
-                             u64{lane} * window_stride(warp, instruction.space) +
-                             (is_window ? sign_extend(value, 32) : value) + instruction.offset;
+u64 recorded_address(const Round& round, const Site& site, unsigned lane) {
+  u64 index = lane;
+  if (site.index_bytes != 0) {
+    const auto* indices = reinterpret_cast<const std::byte*>(round.indices[site.slot].data());
+    index = lane_value(flow::Shape::varying(), indices, site.index_bytes, lane);
+    if (site.is_signed) index = sign_extend(index, 8 * site.index_bytes);
   }
-  access.instruction = &instruction;
-  access.compiled_site = 0;
+  return round.bases[site.slot] + site.stride * index;
+}
+
+}  // namespace
+
+CompiledKernel::CompiledKernel(Plan plan, Object object, Simd simd)
+    : plan_(std::move(plan)),
+      decoder_(simd),
+      sites_(std::move(object.sites)),
+      streams_(object.streams),
+      code_(load(object.elf)) {
+  operations_.reserve(object.calls.size());
+  for (const flow::Position position : object.calls) {
+    u32 bytes = 0;
+    operations_.push_back(decode_call(decoder_, plan_.graph().at(position), bytes));
+  }
+}
+
+void CompiledKernel::explain(isa::Access& access, const Round& round, Probe can_access) const {
+  const Site& first = sites_[std::exchange(access.compiled_site, 0)];
+  access.instruction = &plan_.graph().at(first.position);
+  if (first.runs != 0) {
+    const flow::Shape shape{first.runs, first.stride};
+    const auto bases = access.addresses;
+    const size_t cell_bytes =
+        flow::is_window(access.instruction->space) ? sizeof(u32) : sizeof(u64);
+    for (unsigned lane = 0; lane < kWarpSize; ++lane) {
+      access.addresses[lane] = host_address(
+          *access.instruction, *round.running, lane,
+          lane_value(shape, reinterpret_cast<const std::byte*>(bases.data()), cell_bytes, lane));
+    }
+    return;
+  }
+  // The loop made its accesses in this order, and those before the fault succeeded.
+  for (Mask lanes = access.lanes; lanes != 0; lanes &= lanes - 1) {
+    const unsigned lane = first_lane(lanes);
+    access.lanes = Mask{1} << lane;
+    for (const Site& site : std::span(&first, first.later_sites + 1)) {
+      access.instruction = &plan_.graph().at(site.position);
+      access.addresses[lane] = host_address(*access.instruction, *round.running, lane,
+                                            recorded_address(round, site, lane));
+      if (!can_access(*access.instruction, access.addresses[lane])) return;
+    }
+  }
 }
 
 }  // namespace softwarp::jit

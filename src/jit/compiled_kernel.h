@@ -3,48 +3,36 @@
 
 #include <memory>
 
-#include "isa/operation.h"
-#include "jit/plan.h"
+#include "jit/backend.h"
 
 namespace softwarp::jit {
 
-// A memory access that the code makes itself.
-struct Site {
-  const flow::Instruction* instruction = nullptr;
-  flow::Shape address;
-};
-
-// What the generated code refers to by index.
-struct Tables {
-  std::vector<isa::Operation> operations;  // those left to their handlers
-  std::vector<Site> sites{1};              // by isa::Access::compiled_site
-};
-
-// Runs a warp from one stop to the next, and returns that one's index.
-using Entry = u32 (*)(isa::Warp* warp, std::byte* state, const isa::Operation* operations,
-                      u32 stop);
-
 class CompiledKernel {
  public:
-  // With `block`, the code is for blocks of that size only. Throws flow::LimitExceeded.
-  CompiledKernel(const flow::Program& program, std::optional<Dim3> block, Simd simd);
+  // `object` was compiled from an equal plan, for this level.
+  CompiledKernel(Plan plan, Object object, Simd simd);
 
   const Plan& plan() const { return plan_; }
+  std::span<const std::byte> machine_code() const { return code_.bytes; }
 
-  // `state` has Plan::state_bytes, aligned as registers are.
-  u32 run(isa::Warp& warp, std::byte* state, u32 stop) const {
-    return entry_(&warp, state, tables_.operations.data(), stop);
+  u32 streams() const { return streams_; }
+
+  bool run(Round& round) const {
+    round.operations = operations_.data();
+    return code_.entry(&round);
   }
 
-  // Completes the record of an access that the code made itself.
-  void explain(isa::Access& access, const isa::Warp& warp) const;
+  // Completes the record of an access that the code made itself, and that faulted.
+  using Probe = bool (*)(const flow::Instruction& instruction, u64 address);
+  void explain(isa::Access& access, const Round& round, Probe can_access) const;
 
  private:
   Plan plan_;
   isa::Decoder decoder_;
-  Tables tables_;
-  std::shared_ptr<void> machine_code_;
-  Entry entry_ = nullptr;
+  std::vector<isa::Operation> operations_;
+  std::vector<Site> sites_;
+  u32 streams_;
+  LoadedCode code_;
 };
 
 }  // namespace softwarp::jit

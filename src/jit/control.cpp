@@ -7,7 +7,10 @@
 
 #include <algorithm>
 
-#include "jit/emitter.h"
+#include "jit/computation.h"
+#include "jit/lane_loop.h"
+#include "jit/stretches.h"
+#include "jit/turns.h"
 
 namespace softwarp::jit {
 namespace {
@@ -28,17 +31,18 @@ class ControlFlow {
         ir_(emitter.ir),
         plan_(emitter.plan()),
         exit_(plan_.graph().exit()),
-        live_(emitter.add_mask_variable()),
-        active_(emitter.add_mask_variable()),
+        turns_(emitter),
+        live_(emitter.add_variable(ir_.getInt32Ty())),
+        active_(emitter.add_variable(ir_.getInt32Ty())),
         pending_(exit_),
         checks_(exit_) {
     for (BlockId id = 0; id < exit_; ++id)
       bodies_.push_back(emitter.add_block("b" + llvm::Twine(id)));
   }
 
-  void emit(Value* stop) {
-    emit_entries(stop);
+  void emit() {
     for (BlockId id = 0; id < exit_; ++id) emit_block(id);
+    for (u32 stop = 0; stop < plan_.stops().size(); ++stop) emit_resumption(stop);
     for (BlockId id = 0; id < exit_; ++id) emit_check(id);
   }
 
@@ -47,7 +51,7 @@ class ControlFlow {
   Value* live_field() { return emitter_.warp_field(offsetof(isa::Warp, live)); }
 
   Value* pending(BlockId block) {
-    if (pending_[block] == nullptr) pending_[block] = emitter_.add_mask_variable();
+    if (pending_[block] == nullptr) pending_[block] = emitter_.add_variable(ir_.getInt32Ty());
     return pending_[block];
   }
 
@@ -76,31 +80,39 @@ class ControlFlow {
     ir_.SetInsertPoint(rest);
   }
 
-  void emit_entries(Value* index) {
-    Value* live = load(live_field());
-    ir_.CreateStore(live, live_);
-    llvm::BasicBlock* start = emitter_.add_block("start");
-    llvm::SwitchInst* entries = ir_.CreateSwitch(index, start);
-    ir_.SetInsertPoint(start);
-    go_to(0, live, {});
-    for (u32 i = 1; i < plan_.stops().size(); ++i) {
-      const Stop& stop = plan_.stops()[i];
-      if (stop.kind == Stop::Kind::Handover) continue;
-      ir_.SetInsertPoint(emitter_.add_block("resume"));
-      entries->addCase(ir_.getInt32(i), ir_.GetInsertBlock());
-      if (stop.kind == Stop::Kind::Barrier) {
-        go_to(plan_.graph().blocks[stop.position.block].successors[0], live, {});
-        continue;
-      }
-      for (const BlockId block : plan_.waiting(stop)) {
-        ir_.CreateStore(load(emitter_.saved(plan_.pending_offset(block))), pending(block));
-      }
-      go_to(stop.position.block, load(emitter_.saved(Plan::kActiveOffset)), {});
+  // What the previous warp left in the variables must not seem to be needed.
+  void reset_variables(Blocks region) {
+    std::vector<flow::RegisterId> registers;
+    for (const BlockId block : region) {
+      ir_.CreateStore(ir_.getInt32(0), pending(block));
+      std::ranges::copy(plan_.program().liveness.at_start(block), std::back_inserter(registers));
     }
+    std::ranges::sort(registers);
+    registers.erase(std::unique(registers.begin(), registers.end()), registers.end());
+    for (const flow::RegisterId id : registers) emitter_.forget(id);
+  }
+
+  void emit_resumption(u32 index) {
+    const Stop& stop = plan_.stops()[index];
+    if (stop.kind == Stop::Kind::Handover) return;
+    ir_.SetInsertPoint(turns_.resumption(index));
+    reset_variables(plan_.region(index));
+    const BlockId block = stop.position.block;
+    Value* live = plan_.shapes().is_whole(block) ? ir_.getInt32(kAllLanes) : load(live_field());
+    ir_.CreateStore(live, live_);
+    if (index == 0 || stop.kind == Stop::Kind::Barrier) {
+      go_to(index == 0 ? 0 : plan_.graph().blocks[block].successors[0], live, {});
+      return;
+    }
+    for (const flow::RegisterId id : plan_.needed_registers(stop)) emitter_.restore_register(id);
+    for (const BlockId other : plan_.waiting(stop)) {
+      ir_.CreateStore(load(emitter_.saved(plan_.pending_offset(other))), pending(other));
+    }
+    go_to(block, load(emitter_.saved(Plan::kActiveOffset)), {});
   }
 
   void stop_at(const Stop& stop) {
-    ir_.CreateStore(load(live_), live_field());
+    if (!plan_.shapes().is_whole(stop.position.block)) ir_.CreateStore(load(live_), live_field());
     if (stop.kind != Stop::Kind::Barrier) {
       ir_.CreateStore(emitter_.active(), emitter_.saved(Plan::kActiveOffset));
       for (const BlockId block : plan_.waiting(stop)) {
@@ -108,17 +120,20 @@ class ControlFlow {
       }
       for (const flow::RegisterId id : plan_.needed_registers(stop)) emitter_.save_register(id);
     }
-    ir_.CreateRet(ir_.getInt32(plan_.find_stop(stop).value()));
+    turns_.stop_at(plan_.find_stop(stop).value());
   }
 
   void hand_over_if(Value* condition, flow::Position position) {
-    rarely(condition, [&] { stop_at({Stop::Kind::Handover, position}); });
+    rarely(condition, [&] {
+      emitter_.blend_writes();
+      stop_at({Stop::Kind::Handover, position});
+    });
   }
 
   void emit_block(BlockId id) {
     const flow::Block& block = plan_.graph().blocks[id];
     ir_.SetInsertPoint(bodies_[id]);
-    emitter_.begin_block(id, load(active_));
+    emitter_.begin_block(id, plan_.shapes().is_whole(id) ? ir_.getInt32(kAllLanes) : load(active_));
     if (block.polls) {
       Value* counter = emitter_.warp_field(offsetof(isa::Warp, patience.turns_left));
       Value* turns = ir_.CreateSub(load(counter), ir_.getInt32(1));
@@ -126,24 +141,62 @@ class ControlFlow {
       rarely(ir_.CreateIsNull(turns), [&] { stop_at({Stop::Kind::Yield, {id, 0}}); });
     }
     const u32 last = block.code.size() - 1;
-    for (u32 index = 0; index < last; ++index) emit_instruction({id, index});
+    Stretches stretches(plan_, id);
+    for (u32 index = 0; index < last;) {
+      if (const std::optional<Stretch> stretch = stretches.starting_at(index)) {
+        emit_stretch({id, index}, *stretch);
+        index += stretch->is_in_loop.size();
+      } else {
+        emit_instruction({id, index++});
+      }
+    }
+    emitter_.move_to({id, last});
+    emitter_.blend_writes();
     emit_ending({id, last});
   }
 
+  // The instructions that are not in the loop come before it.
+  void emit_stretch(flow::Position position, const Stretch& stretch) {
+    LaneLoop loop(emitter_, LaneLoop::Use::Usual);
+    for (const bool is_in_loop : stretch.is_in_loop) {
+      emitter_.move_to(position);
+      if (is_in_loop) {
+        if (stretch.is_in_loop.size() > 1) emitter_.applies(Pass::FuseLaneLoops);
+        loop.add_current_instruction();
+      } else {
+        emit_instruction(position);
+        loop.forget(plan_.graph().at(position).results);
+      }
+      ++position.index;
+    }
+    const Values values = loop.finish(stretch.outputs);
+    for (size_t i = 0; i < values.size(); ++i) {
+      emitter_.write(stretch.outputs[i], values[i], Shape::varying());
+    }
+  }
+
   void emit_instruction(flow::Position position) {
+    emitter_.move_to(position);
     const Instruction& instruction = plan_.graph().at(position);
     const Shape shape = emitter_.shapes().of_result(instruction);
     if (instruction.waits_for_lanes() && plan_.find_stop({Stop::Kind::Handover, position})) {
       hand_over_if(has_members_elsewhere(instruction.sources.back()), position);
     }
-    std::vector<Value*> widened(flow::widened_sources(instruction));
+    if (plan_.shapes().assumes_no_sign(instruction)) {
+      const Operand& source = instruction.sources[0];
+      Value* negative = ir_.CreateIsNeg(emitter_.read(source, plan_.shapes().of(source).runs));
+      hand_over_if(negative->getType()->isVectorTy() ? ir_.CreateOrReduce(negative) : negative,
+                   position);
+    }
+    Values widened(flow::widened_sources(instruction));
     for (unsigned i = 0; i < widened.size(); ++i) widened[i] = widen(position, i, shape.runs);
-    if (lower_arithmetic(emitter_, instruction, shape, widened) ||
+    if ((instruction.is(ptx::kPure) &&
+         Computation(emitter_, instruction, shape, widened).lower()) ||
         lower_memory(emitter_, instruction, shape) ||
         lower_warp_operation(emitter_, instruction, shape)) {
       return;
     }
-    const std::vector<Value*> results = emitter_.call_handler(instruction, shape);
+    const Values results = emitter_.call_handler(instruction, shape);
     for (size_t i = 0; i < results.size(); ++i) {
       emitter_.write(instruction.results[i], results[i], shape);
     }
@@ -279,7 +332,7 @@ class ControlFlow {
   // Runs the first of these blocks that has lanes. Each check leads on to the next.
   void look_at(Blocks candidates) {
     if (candidates.empty() || candidates[0] == exit_) {
-      ir_.CreateRet(ir_.getInt32(0));
+      turns_.stop_at(0);
       return;
     }
     llvm::BasicBlock*& check = checks_[candidates[0]];
@@ -300,6 +353,7 @@ class ControlFlow {
   llvm::IRBuilder<>& ir_;
   const Plan& plan_;
   BlockId exit_;
+  Turns turns_;
   Value* live_;
   Value* active_;  // the lanes that the next block starts with
   std::vector<Value*> pending_;
@@ -309,8 +363,6 @@ class ControlFlow {
 
 }  // namespace
 
-void emit_kernel(Emitter& emitter, llvm::Function& function) {
-  ControlFlow(emitter).emit(function.getArg(function.arg_size() - 1));
-}
+void emit_kernel(Emitter& emitter) { ControlFlow(emitter).emit(); }
 
 }  // namespace softwarp::jit

@@ -1,15 +1,17 @@
 #include "jit/emitter.h"
 
 #include <llvm/Analysis/VectorUtils.h>
+#include <llvm/IR/MDBuilder.h>
 
 #include <utility>
+
+#include "flow/dump.h"
+#include "isa/prefetch.h"
 
 namespace softwarp::jit {
 namespace {
 
 using flow::Storage;
-
-enum Parameter : u8 { kWarp, kState, kOperations };
 
 unsigned runs_of(Value* value) {
   const auto* vector = llvm::dyn_cast<llvm::FixedVectorType>(value->getType());
@@ -33,19 +35,23 @@ Value* run_of(llvm::IRBuilder<>& ir, Value* bases, unsigned run) {
   return bases->getType()->isVectorTy() ? ir.CreateExtractElement(bases, run) : bases;
 }
 
-Emitter::Emitter(const Plan& plan, Simd simd, isa::Decoder& decoder, Tables& tables,
-                 llvm::Function& function)
+Emitter::Emitter(const Plan& plan, Simd simd, Object& object, llvm::Function& function)
     : ir(function.getContext()),
       plan_(plan),
       simd_(simd),
-      decoder_(decoder),
-      tables_(tables),
+      decoder_(simd),
+      object_(object),
       function_(function),
       outlives_block_(plan.graph().registers.size()),
       variables_(plan.graph().registers.size()) {
-  function.addParamAttr(kState, llvm::Attribute::NoAlias);
   ir.SetInsertPoint(add_block("entry"));
-  block_state_ = load_fixed(ir.getPtrTy(), warp_field(offsetof(isa::Warp, block)));
+  warp_ = add_variable(ir.getPtrTy());
+  state_ = add_variable(ir.getPtrTy());
+  scratch_ = add_variable(ir.getInt8Ty());
+  scratch_->setAlignment(llvm::Align(isa::kRegisterAlignment));
+  Value* first = load_fixed(ir.getPtrTy(), round_field(offsetof(Round, first)));
+  block_state_ =
+      load_fixed(ir.getPtrTy(), ir.CreatePtrAdd(first, ir.getInt64(offsetof(isa::Warp, block))));
   for (flow::BlockId block = 0; block < plan.graph().exit(); ++block) {
     for (const flow::RegisterId id : plan.program().liveness.at_start(block)) {
       outlives_block_[id] = true;
@@ -62,17 +68,70 @@ llvm::AllocaInst* Emitter::add_variable(llvm::Type* type) {
   return llvm::IRBuilder<>(&entry, entry.begin()).CreateAlloca(type);
 }
 
-Value* Emitter::add_mask_variable() {
-  llvm::AllocaInst* variable = add_variable(ir.getInt32Ty());
-  llvm::IRBuilder<>(variable->getNextNode()).CreateStore(ir.getInt32(0), variable);
-  return variable;
+bool Emitter::applies(Pass pass) {
+  const flow::Tuning tuning = plan_.program().tuning;
+  if (tuning.uses(pass) && tuning.dumps(pass)) {
+    choices_[pass] += "  " + describe(plan_.graph().at(position_), &shapes()) + "\n";
+  }
+  return tuning.uses(pass);
+}
+
+void Emitter::dump_choices() const {
+  for (const auto& [pass, text] : choices_) flow::dump(pass, plan_.program().name, text);
+}
+
+void Emitter::turn_to(Value* warp, Value* state) {
+  ir.CreateStore(warp, warp_);
+  ir.CreateStore(state, state_);
+  ir.CreateAlignedStore(warp, round_field(offsetof(Round, running)), llvm::Align(alignof(void*)),
+                        /*isVolatile=*/true);
+}
+
+Value* Emitter::warp() { return ir.CreateLoad(ir.getPtrTy(), warp_); }
+
+void Emitter::forget(flow::RegisterId id) {
+  if (variables_[id] != nullptr) {
+    ir.CreateStore(llvm::UndefValue::get(register_type(id)), variables_[id]);
+  }
 }
 
 void Emitter::begin_block(flow::BlockId block, Value* active) {
-  block_ = block;
+  position_ = {block, 0};
   active_ = active;
   values_.clear();
+  unblended_.clear();
+  prefetched_.clear();
   marked_address_ = nullptr;
+}
+
+Values Emitter::either(Value* condition, const std::function<Values()>& usual,
+                       const std::function<Values()>& other) {
+  if (const auto* constant = llvm::dyn_cast<llvm::ConstantInt>(condition)) {
+    return constant->isOne() ? usual() : other();
+  }
+  std::array<llvm::BasicBlock*, 2> arms{add_block(), add_block()};
+  llvm::BasicBlock* after = add_block();
+  ir.CreateCondBr(condition, arms[0], arms[1],
+                  llvm::MDBuilder(ir.getContext()).createBranchWeights(8, 1));
+  Value* const marked_before = marked_address_;
+  bool has_marked = false;
+  std::array<Values, 2> values;
+  for (unsigned arm = 0; arm < 2; ++arm) {
+    ir.SetInsertPoint(arms[arm]);
+    values[arm] = arm == 0 ? usual() : other();
+    arms[arm] = ir.GetInsertBlock();
+    ir.CreateBr(after);
+    has_marked |= std::exchange(marked_address_, marked_before) != marked_before;
+  }
+  if (has_marked) marked_address_ = nullptr;
+  ir.SetInsertPoint(after);
+  Values merged;
+  for (size_t i = 0; i < values[0].size(); ++i) {
+    llvm::PHINode* phi = ir.CreatePHI(values[0][i]->getType(), 2);
+    for (unsigned arm = 0; arm < 2; ++arm) phi->addIncoming(values[arm][i], arms[arm]);
+    merged.push_back(phi);
+  }
+  return merged;
 }
 
 llvm::Type* Emitter::type_for(llvm::Type* element, unsigned runs) {
@@ -98,12 +157,16 @@ Value* Emitter::home_of(flow::RegisterId id) {
 }
 
 Value* Emitter::load_home(flow::RegisterId id) {
+  return plan_.is_resident(id) ? load_saved(id) : ir.CreateLoad(register_type(id), home_of(id));
+}
+
+Value* Emitter::load_saved(flow::RegisterId id) {
   llvm::Type* type = register_type(id);
-  if (!plan_.is_resident(id)) return ir.CreateLoad(type, home_of(id));
   llvm::Type* stored = type->isIntegerTy(1) ? ir.getInt32Ty() : type;
   const llvm::Align alignment =
       llvm::commonAlignment(llvm::Align(isa::kRegisterAlignment), plan_.register_offset(id));
-  return ir.CreateTrunc(ir.CreateAlignedLoad(stored, home_of(id), alignment), type);
+  return ir.CreateTrunc(ir.CreateAlignedLoad(stored, saved(plan_.register_offset(id)), alignment),
+                        type);
 }
 
 void Emitter::store_as_saved(flow::RegisterId id, Value* value, Value* address) {
@@ -117,6 +180,10 @@ void Emitter::save_register(flow::RegisterId id) {
   if (plan_.is_resident(id)) return;
   store_as_saved(id, outlives_block_[id] ? load_home(id) : values_.at(id),
                  saved(plan_.register_offset(id)));
+}
+
+void Emitter::restore_register(flow::RegisterId id) {
+  if (!plan_.is_resident(id)) ir.CreateStore(load_saved(id), home_of(id));
 }
 
 // Code that only some paths run must not leave its loads for others to use.
@@ -177,15 +244,41 @@ void Emitter::write(const Operand& operand, Value* value, const Shape& shape) {
     value = to_mask(value);
   }
   values_[id] = value;
+  std::erase_if(prefetched_, [&](const auto& place) { return place.first == id; });
   if (!outlives_block_[id] && !plan_.is_resident(id)) return;
 
-  if (shapes().is_needed_by_waiting_lanes(id, block_)) {
-    // At the first write this is LLVM's undef, which differs at each use, so it is used once.
-    Value* old = load_home(id);
-    value = is_predicate ? ir.CreateOr(ir.CreateAnd(value, active_),
-                                       ir.CreateAnd(old, ir.CreateNot(active_)))
-                         : blend(active_, value, old);
+  if (shapes().is_needed_by_waiting_lanes(id, position_.block)) {
+    unblended_.insert(id);
+  } else {
+    store_home(id, value);
   }
+}
+
+// Lanes that might be waiting seldom are, so a full warp skips this.
+void Emitter::blend_writes() {
+  if (unblended_.empty()) return;
+  Values written;
+  for (const flow::RegisterId id : unblended_) written.push_back(values_.at(id));
+  const auto blended = [&] {
+    Values values;
+    for (const flow::RegisterId id : unblended_) {
+      // At the first write this is LLVM's undef, which differs at each use, so it is used once.
+      Value* old = load_home(id);
+      Value* value = values_.at(id);
+      values.push_back(value->getType()->isVectorTy()
+                           ? blend(active_, value, old)
+                           : ir.CreateOr(ir.CreateAnd(value, active_),
+                                         ir.CreateAnd(old, ir.CreateNot(active_))));
+    }
+    return values;
+  };
+  const Values values = either(
+      applies(Pass::SkipBlends) ? is_full() : ir.getFalse(), [&] { return written; }, blended);
+  auto value = values.begin();
+  for (const flow::RegisterId id : unblended_) store_home(id, *value++);
+}
+
+void Emitter::store_home(flow::RegisterId id, Value* value) {
   if (plan_.is_resident(id)) {
     store_as_saved(id, value, home_of(id));
   } else {
@@ -215,18 +308,23 @@ Value* Emitter::blend(Value* mask, Value* chosen, Value* other) {
   return ir.CreateSelect(to_vector(mask, chosen->getType()), chosen, other);
 }
 
-std::vector<Value*> Emitter::call_handler(const Instruction& instruction, const Shape& shape) {
-  u32 end = 0;
-  const isa::Operation operation = decoder_.decode(instruction, [&](const Operand& operand) {
-    return std::exchange(end, end + isa::register_bytes(flow::storage_of(operand.type)));
-  });
+Value* Emitter::take_scratch(u32 bytes) {
+  const u32 offset =
+      std::exchange(scratch_used, round_up(scratch_used + bytes, isa::kRegisterAlignment));
+  scratch_bytes_ = std::max(scratch_bytes_, scratch_used);
+  scratch_->setAllocatedType(llvm::ArrayType::get(ir.getInt8Ty(), scratch_bytes_));
+  return ir.CreatePtrAdd(scratch_, ir.getInt64(offset));
+}
+
+Values Emitter::call_handler(const Instruction& instruction, const Shape& shape) {
+  u32 bytes = 0;
+  const isa::Operation operation = decode_call(decoder_, instruction, bytes);
   const llvm::Align alignment(isa::kRegisterAlignment);
-  if (operands_ == nullptr) operands_ = add_variable(ir.getInt8Ty());
-  operand_bytes_ = std::max(operand_bytes_, end);
-  operands_->setAllocatedType(llvm::ArrayType::get(ir.getInt8Ty(), operand_bytes_));
-  operands_->setAlignment(alignment);
+  const u32 used_before = scratch_used;
+  Value* operands = take_scratch(bytes);
+  scratch_used = used_before;
   const auto place = [&](const isa::Slot& slot) {
-    return ir.CreatePtrAdd(operands_, ir.getInt64(slot.offset));
+    return ir.CreatePtrAdd(operands, ir.getInt64(slot.offset));
   };
 
   for (size_t i = 0; i < instruction.sources.size(); ++i) {
@@ -239,19 +337,19 @@ std::vector<Value*> Emitter::call_handler(const Instruction& instruction, const 
     ir.CreateAlignedStore(lanes, place(operation.sources[i]), alignment);
   }
 
-  Value* record = ir.CreatePtrAdd(function_.getArg(kOperations),
-                                  ir.getInt64(tables_.operations.size() * sizeof(isa::Operation)));
-  tables_.operations.push_back(operation);
+  Value* record =
+      ir.CreatePtrAdd(load_fixed(ir.getPtrTy(), round_field(offsetof(Round, operations))),
+                      ir.getInt64(object_.calls.size() * sizeof(isa::Operation)));
+  object_.calls.push_back(position_);
   static_assert(offsetof(isa::Operation, handler) == 0);
   llvm::Type* pointer = ir.getPtrTy();
   auto* type =
       llvm::FunctionType::get(ir.getVoidTy(), {pointer, pointer, pointer, ir.getInt32Ty()}, false);
   Value* lanes = instruction.is(ptx::kPure) ? ir.getInt32(kAllLanes) : active_;
-  ir.CreateCall(type, load_fixed(pointer, record),
-                {record, function_.getArg(kWarp), operands_, lanes});
+  ir.CreateCall(type, load_fixed(pointer, record), {record, warp(), operands, lanes});
   marked_address_ = nullptr;
 
-  std::vector<Value*> results;
+  Values results;
   results.reserve(instruction.results.size());
   for (size_t i = 0; i < instruction.results.size(); ++i) {
     results.push_back(
@@ -276,16 +374,18 @@ Value* Emitter::handler_result(const Instruction& instruction, const Operand& re
   return result.type == ptx::Type::Pred ? ir.CreateIsNotNull(value) : value;
 }
 
-Value* Emitter::warp_field(size_t offset) {
-  return ir.CreatePtrAdd(function_.getArg(kWarp), ir.getInt64(offset));
+Value* Emitter::round_field(size_t offset) {
+  return ir.CreatePtrAdd(function_.getArg(0), ir.getInt64(offset));
 }
+
+Value* Emitter::warp_field(size_t offset) { return ir.CreatePtrAdd(warp(), ir.getInt64(offset)); }
 
 Value* Emitter::block_field(size_t offset) {
   return ir.CreatePtrAdd(block_state_, ir.getInt64(offset));
 }
 
 Value* Emitter::saved(u32 offset) {
-  return ir.CreateInBoundsPtrAdd(function_.getArg(kState), ir.getInt64(offset));
+  return ir.CreateInBoundsPtrAdd(ir.CreateLoad(ir.getPtrTy(), state_), ir.getInt64(offset));
 }
 
 Value* Emitter::load_fixed(llvm::Type* type, Value* address) {
@@ -304,16 +404,37 @@ Value* Emitter::window_base(ptx::Space space) {
 }
 
 // These stores and the access are volatile, which keeps them in order.
-void Emitter::mark_access(const Instruction& instruction, const Shape& address) {
-  const auto store = [&](Value* value, size_t offset) {
-    ir.CreateAlignedStore(value, block_field(offset), llvm::Align(4), /*isVolatile=*/true);
-  };
-  Value* bases = cells(instruction.sources[0], address.runs);
-  if (marked_address_ == nullptr) store(active_, offsetof(isa::BlockState, access.lanes));
-  if (marked_address_ != bases) store(bases, offsetof(isa::BlockState, access.addresses));
-  store(ir.getInt32(tables_.sites.size()), offsetof(isa::BlockState, access.compiled_site));
-  tables_.sites.push_back({&instruction, address});
+void Emitter::mark(Value* value, size_t offset) {
+  ir.CreateAlignedStore(value, block_field(offset), llvm::Align(4), /*isVolatile=*/true);
+}
+
+void Emitter::mark_access(Value* bases, const Shape& address) {
+  if (marked_address_ == nullptr) mark(active_, offsetof(isa::BlockState, access.lanes));
+  if (marked_address_ != bases) mark(bases, offsetof(isa::BlockState, access.addresses));
+  mark(ir.getInt32(object_.sites.size()), offsetof(isa::BlockState, access.compiled_site));
+  object_.sites.push_back({.position = position_, .stride = address.stride, .runs = address.runs});
   marked_address_ = bases;
+}
+
+Value* Emitter::prefetch_distance(Value* pointer) {
+  constexpr i64 kNearbyBytes = 32;
+  const Instruction& access = plan_.graph().at(position_);
+  const auto is_nearby = [&](const auto& place) {
+    return place.first == access.sources[0].id &&
+           std::abs(place.second - access.offset) < kNearbyBytes;
+  };
+  if (std::ranges::any_of(prefetched_, is_nearby) || !applies(Pass::Prefetch)) return nullptr;
+  prefetched_.emplace_back(access.sources[0].id, access.offset);
+  if (object_.streams == Round::kMostStreams) return ir.getInt64(isa::kPrefetchBytes);
+  const size_t place = object_.streams++ * sizeof(u64);
+  ir.CreateStore(pointer, round_field(offsetof(Round, streams) + place));
+  return load_fixed(ir.getInt64Ty(), round_field(offsetof(Round, distances) + place));
+}
+
+void Emitter::mark_lane_loop(std::span<const Site> sites) {
+  if (marked_address_ == nullptr) mark(active_, offsetof(isa::BlockState, access.lanes));
+  mark(ir.getInt32(object_.sites.size()), offsetof(isa::BlockState, access.compiled_site));
+  object_.sites.insert(object_.sites.end(), sites.begin(), sites.end());
 }
 
 }  // namespace softwarp::jit

@@ -6,24 +6,30 @@
 
 #include <llvm/IR/IRBuilder.h>
 
+#include <functional>
+#include <map>
+#include <set>
 #include <unordered_map>
 
-#include "jit/compiled_kernel.h"
+#include "jit/object.h"
+#include "jit/plan.h"
+#include "jit/round.h"
 
 namespace softwarp::jit {
 
 using flow::Instruction;
 using flow::Operand;
+using flow::Pass;
 using flow::Shape;
 using llvm::Value;
 using ptx::Mod;
 using ptx::Op;
+using Values = std::vector<Value*>;
 
 class Emitter {
  public:
-  // `function` has the signature of an Entry. The builder starts in its first block.
-  Emitter(const Plan& plan, Simd simd, isa::Decoder& decoder, Tables& tables,
-          llvm::Function& function);
+  // `function` has the signature of an EntryPoint. The builder starts in its first block.
+  Emitter(const Plan& plan, Simd simd, Object& object, llvm::Function& function);
 
   llvm::IRBuilder<> ir;
 
@@ -32,12 +38,31 @@ class Emitter {
   Simd simd() const { return simd_; }
   llvm::BasicBlock* add_block(const llvm::Twine& name = "");
 
-  // A zeroed i32 variable, which LLVM will keep in a register.
-  Value* add_mask_variable();
+  // Whether a pass is switched on. If so, its dump will list the current instruction.
+  bool applies(Pass pass);
+  void dump_choices() const;
+
+  // A variable that LLVM will keep in a register.
+  llvm::AllocaInst* add_variable(llvm::Type* type);
+
+  // Continues with another warp, and its saved state.
+  void turn_to(Value* warp, Value* state);
+  Value* warp();
+
+  // Says that no lane needs what a register holds.
+  void forget(flow::RegisterId id);
 
   // Continues with the code of a block, for these lanes.
   void begin_block(flow::BlockId block, Value* active);
   Value* active() const { return active_; }
+  Value* is_full() { return ir.CreateICmpEQ(active_, ir.getInt32(kAllLanes)); }
+
+  void move_to(flow::Position position) { position_ = position; }
+  flow::Position position() const { return position_; }
+
+  // Emits both ways, unless the condition is constant, and merges what they give.
+  Values either(Value* condition, const std::function<Values()>& usual,
+                const std::function<Values()>& other);
 
   // `element` for one run, else a vector of it.
   static llvm::Type* type_for(llvm::Type* element, unsigned runs);
@@ -54,6 +79,10 @@ class Emitter {
   // vector of them, or a mask.
   void write(const Operand& operand, Value* value, const Shape& shape);
 
+  // Completes the block's writes to registers that waiting lanes need too. It comes before any way
+  // out of the block.
+  void blend_writes();
+
   // Turns what `write` takes into the operand's storage.
   Value* to_cells(const Operand& operand, Value* value);
 
@@ -64,26 +93,38 @@ class Emitter {
   Value* blend(Value* mask, Value* chosen, Value* other);
 
   // Runs the instruction's handler, and returns its results as `write` takes them.
-  std::vector<Value*> call_handler(const Instruction& instruction, const Shape& shape);
+  Values call_handler(const Instruction& instruction, const Shape& shape);
 
-  // A field of the isa::Warp, or of its isa::BlockState. The loads are of fields that stay the
-  // same while the code runs.
+  // Memory on the stack, aligned as registers are. Setting `scratch_used` back releases it.
+  Value* take_scratch(u32 bytes);
+  u32 scratch_used = 0;
+
+  // A field of the Round, the isa::Warp or its isa::BlockState. The loads are of fields that stay
+  // the same while the code runs.
+  Value* round_field(size_t offset);
   Value* warp_field(size_t offset);
   Value* block_field(size_t offset);
   Value* load_fixed(llvm::Type* type, Value* address);
   Value* window_base(ptx::Space space);
 
   // Records that the code is about to access memory itself, in case it faults.
-  void mark_access(const Instruction& instruction, const Shape& address);
+  void mark_access(Value* bases, const Shape& address);
+  void mark_lane_loop(std::span<const Site> sites);
+
+  // How far beyond `pointer` the current access should prefetch, or null if an earlier one did.
+  Value* prefetch_distance(Value* pointer);
 
   Value* saved(u32 offset);
   void save_register(flow::RegisterId id);
+  void restore_register(flow::RegisterId id);
 
  private:
-  llvm::AllocaInst* add_variable(llvm::Type* type);
+  void mark(Value* value, size_t offset);
   llvm::Type* register_type(flow::RegisterId id);
   Value* home_of(flow::RegisterId id);
   Value* load_home(flow::RegisterId id);
+  void store_home(flow::RegisterId id, Value* value);
+  Value* load_saved(flow::RegisterId id);
   void store_as_saved(flow::RegisterId id, Value* value, Value* address);
   Value* value_of(flow::RegisterId id);
   Value* handler_result(const Instruction& instruction, const Operand& result, Value* address,
@@ -91,32 +132,35 @@ class Emitter {
 
   const Plan& plan_;
   Simd simd_;
-  isa::Decoder& decoder_;
-  Tables& tables_;
+  isa::Decoder decoder_;
+  Object& object_;
   llvm::Function& function_;
   Value* block_state_ = nullptr;
-  llvm::AllocaInst* operands_ = nullptr;  // a handler's
-  u32 operand_bytes_ = 0;
+  Value* warp_ = nullptr;
+  Value* state_ = nullptr;
+  llvm::AllocaInst* scratch_ = nullptr;
+  u32 scratch_bytes_ = 0;
+  std::map<Pass, std::string> choices_;
   std::vector<bool> outlives_block_;
   std::vector<Value*> variables_;
 
   // Of the current block.
-  flow::BlockId block_ = 0;
+  flow::Position position_;
   Value* active_ = nullptr;
   std::unordered_map<flow::RegisterId, Value*> values_;  // right in the active lanes only
+  std::set<flow::RegisterId> unblended_;
   Value* marked_address_ = nullptr;
+  std::vector<std::pair<flow::RegisterId, i64>> prefetched_;  // addresses and offsets
 };
 
 // The i-th of a value's runs.
 Value* run_of(llvm::IRBuilder<>& ir, Value* bases, unsigned run);
 
 // These lower the instructions that are worth it, and return false for the rest.
-bool lower_arithmetic(Emitter& emitter, const Instruction& instruction, const Shape& shape,
-                      std::span<Value* const> widened);
 bool lower_memory(Emitter& emitter, const Instruction& instruction, const Shape& shape);
 bool lower_warp_operation(Emitter& emitter, const Instruction& instruction, const Shape& shape);
 
 // Fills in the function.
-void emit_kernel(Emitter& emitter, llvm::Function& function);
+void emit_kernel(Emitter& emitter);
 
 }  // namespace softwarp::jit

@@ -1,91 +1,104 @@
-// Loads and stores whose addresses have a shape: one place for a whole run, or lanes side by side.
-// Any other pattern is left to the handlers, whose loops are as fast and cost no compile time.
+// Loads and stores whose addresses have a shape, as vector code.
 #include <llvm/Analysis/VectorUtils.h>
-#include <llvm/IR/MDBuilder.h>
 
 #include "isa/indivisible.h"
-#include "jit/emitter.h"
+#include "jit/access_pattern.h"
+#include "jit/elements.h"
+#include "jit/lane_loop.h"
+#include "jit/scaled_index.h"
 
 namespace softwarp::jit {
 namespace {
 
 using ptx::Space;
-using Values = std::vector<Value*>;
+
+constexpr u32 kCacheLineBytes = 64;
+constexpr u32 kSecondLevelCache = 2;  // as LLVM numbers them
 
 class Transfer {
  public:
-  Transfer(Emitter& emitter, const Instruction& instruction, const Shape& result_shape)
+  Transfer(Emitter& emitter, const Instruction& instruction)
       : emitter_(emitter),
         ir_(emitter.ir),
         instruction_(instruction),
-        result_shape_(result_shape),
         shape_(emitter.shapes().of(instruction.sources[0])),
         is_load_(instruction.op == Op::Ld),
-        count_(is_load_ ? instruction.results.size() : instruction.sources.size() - 1),
+        count_(element_count(instruction)),
         element_(ir_.getIntNTy(ptx::bits_of(instruction.type()))),
-        lane_bytes_(count_ * ptx::bytes_of(instruction.type())),
-        is_safe_(cannot_fault()) {}
+        is_safe_(cannot_fault(emitter.plan(), instruction,
+                              shape_.as_constant().value_or(low_bits(shape_.magnitude)))) {}
 
-  bool lower() {
-    if (instruction_.space == Space::Local || isa::is_indivisible(instruction_)) return false;
-    const bool is_one_place =
-        shape_.stride == 0 && (is_load_ ? !shape_.is_varying() : shape_.runs == 1);
-    const Shape hoped = emitter_.plan().hoped_shapes().of(instruction_.sources[0]);
-    Values values;
-    if (is_one_place || shape_.stride == lane_bytes_) {
-      values = transfer();
-    } else if (shape_.is_varying() && hoped.runs == 1 && hoped.stride == lane_bytes_) {
-      values = transfer_if_contiguous();
-    } else {
-      return false;
+  Values lower(Pattern pattern) {
+    if (pattern == Pattern::Guessed) return transfer_if_contiguous();
+    bases_ = emitter_.cells(instruction_.sources[0], shape_.runs);
+    mark();
+    if (pattern == Pattern::OnePlace) return is_load_ ? load_per_run() : store_last_lane();
+    prefetch();
+    if (pattern == Pattern::Strided) {
+      emitter_.applies(Pass::StridedLoads);
+      return emitter_.either(
+          is_safe_ ? ir_.getTrue() : emitter_.is_full(), [&] { return load_strided(); },
+          [&] { return by_lane(); });
     }
-    for (size_t i = 0; i < values.size(); ++i) {
-      emitter_.write(instruction_.results[i], values[i], result_shape_);
-    }
-    return true;
+    emitter_.applies(Pass::VectorAccesses);
+    return is_load_ ? load_contiguous() : store_contiguous();
   }
 
  private:
-  Values transfer() {
-    if (!is_safe_) emitter_.mark_access(instruction_, shape_);
-    if (is_load_) return shape_.stride == 0 ? load_per_run() : load_contiguous();
-    shape_.stride == 0 ? store_last_lane() : store_contiguous();
-    return {};
+  Values by_lane() { return access_by_lane(emitter_, instruction_); }
+
+  void mark() {
+    if (!is_safe_) emitter_.mark_access(bases_, shape_);
   }
 
   // Lanes that might have parted, in a loop with a remainder for instance, seldom have.
   Values transfer_if_contiguous() {
+    emitter_.applies(Pass::GuessContiguous);
     const Operand& address = instruction_.sources[0];
-    shape_ = {.stride = lane_bytes_};
-    Value* expected = emitter_.resample(emitter_.cells(address, 1), shape_, kWarpSize);
-    Value* differences =
-        ir_.CreateOrReduce(ir_.CreateXor(emitter_.cells(address, kWarpSize), expected));
+    shape_ = {emitter_.plan().hoped_shapes().of(address).runs, lane_bytes(instruction_)};
+    ScaledIndex index(emitter_, emitter_.cells(address, kWarpSize));
+    const bool is_usable = index.scale != 0 && index.scale <= lane_bytes(instruction_) &&
+                           lane_bytes(instruction_) % index.scale == 0;
+    if (!is_usable) index = ScaledIndex(emitter_.cells(address, kWarpSize));
+    const Shape steps{shape_.runs, static_cast<i64>(shape_.stride / index.scale)};
+    Value* firsts = emitter_.resample(index.lanes, Shape::varying(), shape_.runs);
+    Value* differences = ir_.CreateXor(index.lanes, emitter_.resample(firsts, steps, kWarpSize));
+    // A run of a narrow index that wraps has two values for its top bit.
+    Value* lasts = ir_.CreateAdd(firsts, llvm::ConstantInt::get(firsts->getType(), steps.span()));
+    Value* wraps = ir_.CreateIsNeg(ir_.CreateXor(firsts, lasts));
+    if (shape_.runs > 1) wraps = ir_.CreateOrReduce(wraps);
+    Value* is_contiguous =
+        ir_.CreateAnd(ir_.CreateIsNull(ir_.CreateOrReduce(differences)), ir_.CreateNot(wraps));
     const auto as_hoped = [&] {
-      emitter_.mark_access(instruction_, shape_);
-      return is_load_ ? separate(load_runs(nullptr)) : store_runs(interleaved());
+      bases_ = index.value_for(ir_, firsts);
+      mark();
+      prefetch();
+      return is_load_ ? results_from(load_runs(nullptr)) : store_runs(interleaved());
     };
-    return either(ir_.CreateAnd(is_full(), ir_.CreateIsNull(differences)), as_hoped,
-                  [&] { return emitter_.call_handler(instruction_, result_shape_); });
-  }
-
-  // Whether every lane's address, active or not, is known to be in memory that is always there.
-  bool cannot_fault() const {
-    const u64 window_bytes = instruction_.space == Space::Shared ? isa::kSharedWindowBytes
-                             : instruction_.space == Space::Param && is_load_
-                                 ? emitter_.plan().program().summary.parameter_bytes
-                                 : 0;
-    const u64 highest = shape_.as_constant().value_or(low_bits(std::min<u8>(shape_.magnitude, 32)));
-    return window_bytes != 0 && instruction_.offset >= 0 &&
-           highest + instruction_.offset + lane_bytes_ <= window_bytes;
+    return emitter_.either(ir_.CreateAnd(emitter_.is_full(), is_contiguous), as_hoped,
+                           [&] { return by_lane(); });
   }
 
   Value* pointer(unsigned run) {
-    Value* base = run_of(ir_, emitter_.cells(instruction_.sources[0], shape_.runs), run);
+    Value* base = run_of(ir_, bases_, run);
     Value* start = flow::is_window(instruction_.space)
                        ? ir_.CreatePtrAdd(emitter_.window_base(instruction_.space),
                                           ir_.CreateSExt(base, ir_.getInt64Ty()))
                        : ir_.CreateIntToPtr(base, ir_.getPtrTy());
     return ir_.CreatePtrAdd(start, ir_.getInt64(instruction_.offset));
+  }
+
+  void prefetch() {
+    if (flow::is_window(instruction_.space) || shape_.runs > 2) return;
+    Value* distance = emitter_.prefetch_distance(pointer(0));
+    for (unsigned run = 0; distance != nullptr && run < shape_.runs; ++run) {
+      Value* ahead = ir_.CreatePtrAdd(pointer(run), distance);
+      for (i64 line = 0; line < shape_.stride * shape_.run_length(); line += kCacheLineBytes) {
+        ir_.CreateIntrinsic(llvm::Intrinsic::prefetch, {ir_.getPtrTy()},
+                            {ir_.CreatePtrAdd(ahead, ir_.getInt64(line)), ir_.getInt32(0),
+                             ir_.getInt32(kSecondLevelCache), ir_.getInt32(1)});
+      }
+    }
   }
 
   // An access that can fault must stay behind its mark. That also makes every one of them read or
@@ -113,8 +126,11 @@ class Transfer {
         address = ir_.CreateSelect(ir_.CreateIsNull(ir_.CreateAnd(emitter_.active(), lanes)),
                                    emitter_.block_field(0), address);
       }
+      Value* whole = isa::is_indivisible(instruction_)
+                         ? load(Emitter::type_for(element_, count_), address)
+                         : nullptr;
       for (unsigned i = 0; i < count_; ++i) {
-        Value* value = load(element_, element_at(address, i));
+        Value* value = whole ? run_of(ir_, whole, i) : load(element_, element_at(address, i));
         values[i] = shape_.runs == 1 ? value : ir_.CreateInsertElement(values[i], value, run);
       }
     }
@@ -127,7 +143,7 @@ class Transfer {
   }
 
   // When lanes store to one place, the highest wins.
-  void store_last_lane() {
+  Values store_last_lane() {
     Value* leading =
         ir_.CreateBinaryIntrinsic(llvm::Intrinsic::ctlz, emitter_.active(), ir_.getTrue());
     Value* lane = ir_.CreateSub(ir_.getInt32(kWarpSize - 1), leading);
@@ -137,6 +153,35 @@ class Transfer {
                        : ir_.CreateExtractElement(stored_value(i, kWarpSize), lane),
             element_at(pointer(0), i));
     }
+    return {};
+  }
+
+  Values as_results(Values vectors) {
+    for (unsigned i = 0; i < count_; ++i) {
+      vectors[i] = emitter_.to_cells(instruction_.results[i], vectors[i]);
+    }
+    return vectors;
+  }
+
+  Values results_from(Value* elements) { return as_results(separate(emitter_, elements, count_)); }
+
+  // The gaps between lanes are on the lanes' own pages. The second half of the warp is loaded from
+  // a little early, so as to end with the last lane's elements.
+  Values load_strided() {
+    const unsigned step = shape_.stride / ptx::bytes_of(instruction_.type());
+    const unsigned half = step * kWarpSize / 2;
+    const unsigned gap = step - count_;
+    llvm::Type* type = llvm::FixedVectorType::get(element_, half);
+    Value* low = load(type, pointer(0));
+    Value* high = load(type, element_at(pointer(0), half - gap));
+    Values vectors;
+    for (unsigned i = 0; i < count_; ++i) {
+      llvm::SmallVector<int, 16> mask = llvm::createStrideMask(i, step, kWarpSize);
+      for (unsigned lane = kWarpSize / 2; lane < kWarpSize; ++lane)
+        mask[lane] += static_cast<int>(gap);
+      vectors.push_back(ir_.CreateShuffleVector(low, high, mask));
+    }
+    return as_results(vectors);
   }
 
   unsigned run_elements() const { return shape_.run_length() * count_; }
@@ -147,39 +192,16 @@ class Transfer {
         whole, llvm::createSequentialMask(run * run_elements(), run_elements(), 0));
   }
 
+  // On AVX2 a mask for several elements a lane takes long to compile, and is no quicker than a
+  // loop.
   bool has_masked_instructions() const {
     return emitter_.simd() == Simd::Avx512 ||
-           (emitter_.simd() == Simd::Avx2 && element_->getIntegerBitWidth() >= 32);
+           (emitter_.simd() == Simd::Avx2 && element_->getIntegerBitWidth() >= 32 && count_ == 1);
   }
 
   Value* element_mask() {
     return ir_.CreateShuffleVector(emitter_.to_vector(emitter_.active(), element_),
                                    llvm::createReplicatedMask(count_, kWarpSize));
-  }
-
-  // Masked accesses are slow on some CPUs, so a full warp avoids them.
-  Value* is_full() { return ir_.CreateICmpEQ(emitter_.active(), ir_.getInt32(kAllLanes)); }
-
-  template <class Usual, class Other>
-  Values either(Value* condition, Usual usual, Other other) {
-    std::array<llvm::BasicBlock*, 2> arms{emitter_.add_block(), emitter_.add_block()};
-    llvm::BasicBlock* after = emitter_.add_block();
-    ir_.CreateCondBr(condition, arms[0], arms[1],
-                     llvm::MDBuilder(ir_.getContext()).createBranchWeights(8, 1));
-    std::array<Values, 2> values;
-    for (unsigned arm = 0; arm < 2; ++arm) {
-      ir_.SetInsertPoint(arms[arm]);
-      values[arm] = arm == 0 ? usual() : other();
-      ir_.CreateBr(after);
-    }
-    ir_.SetInsertPoint(after);
-    Values merged;
-    for (size_t i = 0; i < values[0].size(); ++i) {
-      llvm::PHINode* phi = ir_.CreatePHI(values[0][i]->getType(), 2);
-      for (unsigned arm = 0; arm < 2; ++arm) phi->addIncoming(values[arm][i], arms[arm]);
-      merged.push_back(phi);
-    }
-    return merged;
   }
 
   // All lanes' elements, in the order of memory. `mask` may be null.
@@ -195,26 +217,14 @@ class Transfer {
     return runs.size() == 1 ? runs[0] : llvm::concatenateVectors(ir_, runs);
   }
 
-  Values separate(Value* elements) {
-    Values values;
-    for (unsigned i = 0; i < count_; ++i) {
-      Value* lanes =
-          ir_.CreateShuffleVector(elements, llvm::createStrideMask(i, count_, kWarpSize));
-      values.push_back(emitter_.to_cells(instruction_.results[i], lanes));
-    }
-    return values;
-  }
-
+  // Masked accesses are slow on some CPUs, so a full warp avoids them.
   Values load_contiguous() {
-    if (is_safe_) return separate(load_runs(nullptr));
-    if (!has_masked_instructions()) {
-      return either(
-          is_full(), [&] { return separate(load_runs(nullptr)); },
-          [&] { return emitter_.call_handler(instruction_, result_shape_); });
-    }
-    return separate(either(
-        is_full(), [&] { return Values{load_runs(nullptr)}; },
-        [&] { return Values{in_order([&] { return load_runs(element_mask()); })}; })[0]);
+    const auto in_full = [&] { return results_from(load_runs(nullptr)); };
+    if (is_safe_) return in_full();
+    return emitter_.either(emitter_.is_full(), in_full, [&] {
+      if (!has_masked_instructions()) return by_lane();
+      return results_from(in_order([&] { return load_runs(element_mask()); }));
+    });
   }
 
   // LLVM's masked accesses cannot be volatile.
@@ -230,11 +240,9 @@ class Transfer {
   }
 
   Value* interleaved() {
-    llvm::SmallVector<Value*> values;
-    for (unsigned i = 0; i < count_; ++i) values.push_back(stored_value(i, kWarpSize));
-    if (count_ == 1) return values[0];
-    return ir_.CreateShuffleVector(llvm::concatenateVectors(ir_, values),
-                                   llvm::createInterleaveMask(kWarpSize, count_));
+    Values vectors;
+    for (unsigned i = 0; i < count_; ++i) vectors.push_back(stored_value(i, kWarpSize));
+    return interleave(emitter_, vectors);
   }
 
   Values store_runs(Value* elements) {
@@ -242,15 +250,12 @@ class Transfer {
     return {};
   }
 
-  void store_contiguous() {
-    Value* elements = interleaved();
-    either(
-        is_full(), [&] { return store_runs(elements); },
+  Values store_contiguous() {
+    return emitter_.either(
+        emitter_.is_full(), [&] { return store_runs(interleaved()); },
         [&] {
-          if (!is_safe_ && !has_masked_instructions()) {
-            return emitter_.call_handler(instruction_, result_shape_);
-          }
-          in_order([&] { return store_masked(elements); });
+          if (!has_masked_instructions()) return by_lane();
+          in_order([&] { return store_masked(interleaved()); });
           return Values{};
         });
   }
@@ -273,20 +278,23 @@ class Transfer {
   Emitter& emitter_;
   llvm::IRBuilder<>& ir_;
   const Instruction& instruction_;
-  const Shape& result_shape_;
   Shape shape_;  // of the address
+  Value* bases_ = nullptr;
   bool is_load_;
   unsigned count_;  // of elements in a lane
   llvm::Type* element_;
-  u32 lane_bytes_;
   bool is_safe_;
 };
 
 }  // namespace
 
 bool lower_memory(Emitter& emitter, const Instruction& instruction, const Shape& shape) {
-  return (instruction.op == Op::Ld || instruction.op == Op::St) &&
-         Transfer(emitter, instruction, shape).lower();
+  const Pattern pattern = pattern_of(emitter.plan(), instruction);
+  if (pattern == Pattern::Other || pattern == Pattern::Scattered) return false;
+  const Values values = Transfer(emitter, instruction).lower(pattern);
+  for (size_t i = 0; i < values.size(); ++i)
+    emitter.write(instruction.results[i], values[i], shape);
+  return true;
 }
 
 }  // namespace softwarp::jit

@@ -4,6 +4,7 @@
 #include <set>
 #include <utility>
 
+#include "flow/dump.h"
 #include "flow/limits.h"
 #include "isa/operation.h"
 
@@ -13,9 +14,10 @@ namespace {
 // Beyond these, LLVM takes minutes, and the interpreter is the better engine.
 constexpr u64 kMostInstructions = 100'000;
 constexpr u64 kMostStopRegisters = 5'000'000;
+constexpr u64 kMostRegionRegisters = 50'000'000;
 
-// Handovers save their registers in code of their own, up to this many in all. The registers of
-// any further ones become resident, which is slower to run but costs no code.
+// Handovers and entries copy their registers in code of their own, up to this many in all. The
+// registers of any further ones become resident, which is slower to run but costs no code.
 constexpr u64 kMostSaves = 1'000;
 
 const flow::Program* within_limit(const flow::Program* program) {
@@ -32,15 +34,30 @@ u32 saved_bytes(flow::Storage storage, const flow::Shape& shape) {
 
 }  // namespace
 
-Plan::Plan(const flow::Program& program, std::optional<Dim3> block)
+Plan::Plan(const flow::Program& program, const flow::Assumptions& assumptions)
     : program_(*within_limit(&program)),
-      shapes_(program, block),
-      hoped_shapes_(program, block, flow::Shapes::Certainty::Hoped),
+      shapes_(program, assumptions),
+      hoped_shapes_(program, assumptions, flow::Shapes::Certainty::Hoped),
       stops_(1),
       resident_(program.graph.registers.size()) {
   for (flow::BlockId id = 0; id < graph().exit(); ++id) find_stops(id);
+  if (assumptions.enters_loops) {
+    const std::vector<bool> starts = program.loop_starts();
+    for (flow::BlockId id = 0; id < graph().exit(); ++id) {
+      if (starts[id]) stops_.push_back({Stop::Kind::Entry, {id, 0}});
+    }
+  }
   number_stops();
   lay_out_state();
+  find_regions();
+  dump_shapes();
+}
+
+void Plan::dump_shapes() const {
+  using flow::Pass;
+  for (const Pass pass : {Pass::AlignedDivisors, Pass::Strides, Pass::WholeWarps}) {
+    if (program_.tuning.dumps(pass)) flow::dump(pass, program_.name, describe(graph(), &shapes_));
+  }
 }
 
 void Plan::find_stops(flow::BlockId id) {
@@ -52,7 +69,8 @@ void Plan::find_stops(flow::BlockId id) {
   std::set<u64> tested_masks;
   for (u32 index = 0; index < block.code.size(); ++index) {
     const flow::Instruction& instruction = block.code[index];
-    bool may_hand_over = tests_wrapping(instruction, 0) || tests_wrapping(instruction, 1);
+    bool may_hand_over = tests_wrapping(instruction, 0) || tests_wrapping(instruction, 1) ||
+                         shapes_.assumes_no_sign(instruction);
     if (instruction.op == ptx::Op::Wait) {
       stops_.push_back({Stop::Kind::Barrier, {id, index}});
       may_hand_over = others_may_wait;
@@ -91,12 +109,8 @@ std::span<const flow::BlockId> Plan::waiting(const Stop& stop) const {
   return shapes_.waiting(stop.position.block);
 }
 
-std::vector<flow::RegisterId> Plan::own_registers(const Stop& stop) const {
-  return program_.liveness.at(graph(), stop.position);
-}
-
 std::vector<flow::RegisterId> Plan::needed_registers(const Stop& stop) const {
-  std::vector<flow::RegisterId> needed = own_registers(stop);
+  std::vector<flow::RegisterId> needed = program_.liveness.at(graph(), stop.position);
   for (const flow::BlockId block : waiting(stop)) {
     std::vector<flow::RegisterId> merged;
     std::ranges::set_union(needed, program_.liveness.at_start(block), std::back_inserter(merged));
@@ -111,6 +125,31 @@ bool Plan::tests_wrapping(const flow::Instruction& instruction, unsigned source)
          !shapes_.of_result(instruction).is_varying();
 }
 
+void Plan::find_regions() {
+  regions_.resize(stops_.size());
+  std::vector<u32> seen_from(graph().blocks.size(), ~u32{0});
+  u64 total = 0;
+  for (u32 index = 0; index < stops_.size(); ++index) {
+    const auto [kind, position] = stops_[index];
+    if (kind == Stop::Kind::Handover) continue;
+    std::vector<flow::BlockId>& region = regions_[index];
+    const auto reach = [&](flow::BlockId id) {
+      if (id != graph().exit() && std::exchange(seen_from[id], index) != index)
+        region.push_back(id);
+    };
+    reach(kind == Stop::Kind::Barrier ? graph().blocks[position.block].successors[0]
+                                      : position.block);
+    for (size_t i = 0; i < region.size(); ++i) {
+      const flow::BlockId id = region[i];
+      const flow::Block& block = graph().blocks[id];
+      if (block.code.back().op != ptx::Op::Wait) std::ranges::for_each(block.successors, reach);
+      std::ranges::for_each(shapes_.waiting(id), reach);
+      total += 1 + program_.liveness.at_start(id).size();
+    }
+    if (total > kMostRegionRegisters) throw flow::LimitExceeded("too much state to compile");
+  }
+}
+
 void Plan::lay_out_state() {
   u64 total = 0;
   u64 saves = 0;
@@ -118,10 +157,11 @@ void Plan::lay_out_state() {
     const std::vector<flow::RegisterId> needed = needed_registers(stop);
     total += needed.size() + stop.position.index;
     if (total > kMostStopRegisters) throw flow::LimitExceeded("too much state to compile");
-    if (stop.kind == Stop::Kind::Handover) saves += needed.size();
+    const bool is_rare = stop.kind == Stop::Kind::Handover || stop.kind == Stop::Kind::Entry;
+    if (is_rare) saves += needed.size();
     for (const flow::RegisterId id : needed) {
       register_offsets_[id] = 0;
-      if (stop.kind != Stop::Kind::Handover || saves > kMostSaves) resident_[id] = true;
+      if (!is_rare || saves > kMostSaves) resident_[id] = true;
     }
     for (const flow::BlockId block : waiting(stop)) pending_offsets_[block] = 0;
   }

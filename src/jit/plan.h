@@ -14,6 +14,7 @@ struct Stop {
     Ends,      // stop 0: a warp starts from it, and finishes at it
     Barrier,   // all live lanes have arrived; resumes after the barrier
     Yield,     // at the start of a polling block; resumes there
+    Entry,     // at the start of a loop, for a warp that comes from the interpreter
     Handover,  // something rare: the interpreter must go on from here
   };
 
@@ -25,11 +26,12 @@ struct Stop {
 
 class Plan {
  public:
-  // Of the active lanes' mask in the saved state.
-  static constexpr u32 kActiveOffset = 0;
+  // In a warp's saved state: the index of its stop, and the lanes that are there.
+  static constexpr u32 kStopOffset = 0;
+  static constexpr u32 kActiveOffset = 4;
 
   // Throws flow::LimitExceeded for a kernel that would take too long to compile.
-  Plan(const flow::Program& program, std::optional<Dim3> block);
+  Plan(const flow::Program& program, const flow::Assumptions& assumptions);
 
   const flow::Program& program() const { return program_; }
   const flow::Graph& graph() const { return program_.graph; }
@@ -44,8 +46,10 @@ class Plan {
 
   std::optional<u32> find_stop(const Stop& stop) const;
 
-  // The registers that some lane needs at a stop. The lanes that stop there need `own`.
-  std::vector<flow::RegisterId> own_registers(const Stop& stop) const;
+  // The blocks that a warp may run, or have lanes waiting at, between a stop and the next barrier.
+  const std::vector<flow::BlockId>& region(u32 stop) const { return regions_[stop]; }
+
+  // The registers that some lane needs at a stop.
   std::vector<flow::RegisterId> needed_registers(const Stop& stop) const;
 
   // The blocks where other lanes may be pending at a stop.
@@ -66,12 +70,15 @@ class Plan {
   void find_stops(flow::BlockId block);
   void number_stops();
   void lay_out_state();
+  void find_regions();
+  void dump_shapes() const;
 
   const flow::Program& program_;
   flow::Shapes shapes_;
   flow::Shapes hoped_shapes_;
   std::vector<Stop> stops_;
   std::map<Stop, u32> stop_indices_;
+  std::vector<std::vector<flow::BlockId>> regions_;
   std::vector<bool> resident_;
   std::map<flow::RegisterId, u32> register_offsets_;
   std::map<flow::BlockId, u32> pending_offsets_;

@@ -1,5 +1,6 @@
 #include "jit/saved_state.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "isa/operation.h"
@@ -62,6 +63,22 @@ bool pack_number(const flow::Shape& shape, Mask live, size_t size, const std::by
   return true;
 }
 
+bool pack_lanes(const Plan& plan, const Stop& stop, std::span<const LanesAt> groups,
+                std::byte* state) {
+  const std::span<const flow::BlockId> waiting = plan.waiting(stop);
+  for (const flow::BlockId block : waiting) {
+    write_cell(state + plan.pending_offset(block), sizeof(Mask), 0, 0);
+  }
+  Mask live = groups[0].lanes;
+  write_cell(state + Plan::kActiveOffset, sizeof(Mask), 0, live);
+  for (const auto& [position, lanes] : groups.subspan(1)) {
+    if (position.index != 0 || !std::ranges::binary_search(waiting, position.block)) return false;
+    write_cell(state + plan.pending_offset(position.block), sizeof(Mask), 0, lanes);
+    live |= lanes;
+  }
+  return live == kAllLanes || plan.shapes().may_lack_lanes(stop.position.block);
+}
+
 }  // namespace
 
 u64 lane_value(const flow::Shape& shape, const std::byte* bases, size_t cell_bytes, unsigned lane) {
@@ -85,17 +102,25 @@ std::vector<LanesAt> unpack_state(const Plan& plan, const Stop& stop, const std:
   return groups;
 }
 
-bool pack_state(const Plan& plan, const Stop& stop, Mask live, const LanesOf& lanes_of,
-                std::byte* state) {
-  for (const flow::RegisterId id : plan.own_registers(stop)) {
+bool pack_state(const Plan& plan, const Stop& stop, std::span<const LanesAt> groups,
+                const LanesOf& lanes_of, std::byte* state) {
+  if (!pack_lanes(plan, stop, groups, state)) return false;
+  std::map<flow::RegisterId, Mask> readers;
+  for (const auto& [position, lanes] : groups) {
+    for (const flow::RegisterId id : plan.program().liveness.at(plan.graph(), position)) {
+      readers[id] |= lanes;
+    }
+  }
+  for (const auto& [id, lanes] : readers) {
     const flow::Storage storage = plan.graph().registers[id];
     const flow::Shape shape = plan.shapes().of(id);
     std::byte* saved = state + plan.register_offset(id);
     const bool fits = storage == flow::Storage::Predicate
-                          ? pack_predicate(shape, live, lanes_of(id), saved)
-                          : pack_number(shape, live, cell_bytes_of(storage), lanes_of(id), saved);
+                          ? pack_predicate(shape, lanes, lanes_of(id), saved)
+                          : pack_number(shape, lanes, cell_bytes_of(storage), lanes_of(id), saved);
     if (!fits) return false;
   }
+  stop_of(state) = *plan.find_stop(stop);
   return true;
 }
 

@@ -3,6 +3,7 @@
 
 #include <functional>
 
+#include "flow/lanes_at.h"
 #include "jit/plan.h"
 
 namespace softwarp::jit {
@@ -10,19 +11,20 @@ namespace softwarp::jit {
 // Where the interpreter keeps a register.
 using LanesOf = std::function<std::byte*(flow::RegisterId)>;
 
-struct LanesAt {
-  flow::Position position;
-  Mask lanes = 0;
-};
+using flow::LanesAt;
 
 // Writes out every register that a lane still needs at a Yield or a Handover, and says where the
 // lanes are.
 std::vector<LanesAt> unpack_state(const Plan& plan, const Stop& stop, const std::byte* state,
                                   const LanesOf& lanes_of);
 
-// Makes the state of a Barrier stop, unless the registers lack the shapes that the code assumes.
-bool pack_state(const Plan& plan, const Stop& stop, Mask live, const LanesOf& lanes_of,
-                std::byte* state);
+// Makes the state of a Barrier or an Entry, unless the lanes or their registers are not as the code
+// assumes. The first group is at the stop.
+bool pack_state(const Plan& plan, const Stop& stop, std::span<const LanesAt> groups,
+                const LanesOf& lanes_of, std::byte* state);
+
+// The index of the stop that a warp is at.
+inline u32& stop_of(std::byte* state) { return *reinterpret_cast<u32*>(state + Plan::kStopOffset); }
 
 // The lanes that are not with those at the stop.
 Mask waiting_lanes(const Plan& plan, const Stop& stop, const std::byte* state);

@@ -44,7 +44,7 @@ struct Prepared {
 
 std::string shape_of_x(const std::string& body, Dim3 block = {256}) {
   const Prepared kernel(body);
-  return to_string(Shapes(kernel.program, block).of(kernel.store().sources[1]));
+  return to_string(Shapes(kernel.program, {block}).of(kernel.store().sources[1]));
 }
 
 TEST(Shapes, FollowTheBlocksWidth) {
@@ -106,6 +106,69 @@ TEST(Calls, MayNestDeeply) {
   EXPECT_TRUE(Prepared("call f5000;", functions).program.summary.obstacles.empty());
 }
 
+// The shape of `x` when it is an index, and the low `zeros` bits of `n` are zero.
+std::string shape_of_index(const std::string& body, u8 zeros) {
+  const Prepared kernel("mad.lo.s32 i, n32, 256, tid;" + body +
+                        "mad.wide.s32 a, x, 4, base; st.global.u32 [a], 0;");
+  const std::vector<std::byte> parameters(12, std::byte{1} << zeros);
+  const Assumptions assumptions{Dim3{256},
+                                aligned_divisors(kernel.program.divisor_parameters, parameters)};
+  return to_string(Shapes(kernel.program, assumptions).of(kernel.store().sources[1]));
+}
+
+TEST(Shapes, SurviveDivisionByAnAlignedParameter) {
+  EXPECT_EQ(shape_of_index("div.s32 x, i, n32;", 6), "uniform");
+  EXPECT_EQ(shape_of_index("rem.u32 x, i, n32;", 5), "stride 1");
+  EXPECT_EQ(shape_of_index("rem.s32 x, i, n32;", 3), "4 runs, stride 1");
+  EXPECT_EQ(shape_of_index("mul.lo.s32 y, n32, 8; div.u32 x, i, y;", 2), "uniform");
+  EXPECT_EQ(shape_of_index("div.u32 x, i, n32;", 1), "varying");
+  EXPECT_EQ(shape_of_index(".reg .b32 sign, bias; shr.s32 sign, i, 31; shr.u32 bias, sign, 27;"
+                           "add.s32 y, bias, i; shr.s32 x, y, 5;",
+                           0),
+            "uniform");
+}
+
+TEST(Shapes, KnowWhereNoLaneIsMissing) {
+  const auto is_whole = [](const std::string& body, u32 threads) {
+    const Prepared kernel(body + "mov.u32 x, tid;");
+    return Shapes(kernel.program, {Dim3{threads}}).is_whole(kernel.program.graph.exit() - 1);
+  };
+  EXPECT_TRUE(is_whole("setp.lt.u32 c, tid, n32; @c st.global.u32 [base], 1;", 64));
+  EXPECT_TRUE(is_whole("setp.eq.u32 c, n32, 0; @c ret;", 64));
+  EXPECT_FALSE(is_whole("setp.lt.u32 c, tid, n32; @c ret;", 64));
+  EXPECT_FALSE(is_whole("", 65));
+}
+
+TEST(Divisions, LoseTheirBypassOnlyIfItChangesNothing) {
+  const auto is_joined = [](const std::string& tested, const std::string& narrow) {
+    const Prepared kernel(fmt::format(R"(
+        .reg .b64 d, q, bits, high;
+        .reg .b32 a32, d32, q32;
+        mul.wide.u32 a, tid, n32;
+        ld.global.u64 d, [base];
+        or.b64 bits, {};
+        and.b64 high, bits, -4294967296;
+        setp.eq.s64 c, high, 0;
+        @c bra narrow;
+        div.s64 q, a, d;
+        bra done;
+      narrow:
+        cvt.u32.u64 d32, d;
+        cvt.u32.u64 a32, a;
+        {};
+        cvt.u64.u32 q, q32;
+      done:
+        cvt.u32.u64 x, q;)",
+                                      tested, narrow));
+    return kernel.program.graph.exit() == 1;
+  };
+  EXPECT_TRUE(is_joined("a, d", "div.u32 q32, a32, d32"));
+  EXPECT_FALSE(is_joined("d, d", "div.u32 q32, a32, d32"));
+  EXPECT_FALSE(is_joined("a, d", "div.s32 q32, a32, d32"));
+  EXPECT_FALSE(is_joined("a, d", "div.u32 q32, d32, a32"));
+  EXPECT_FALSE(is_joined("a, d", "rem.u32 q32, a32, d32"));
+}
+
 TEST(Calls, KeepInlinedParametersInRegisters) {
   const Prepared kernel(
       "{ .param .b32 in, out; st.param.b32 [in], tid; call (out), f, (in); ld.param.b32 x, [out]; "
@@ -113,7 +176,7 @@ TEST(Calls, KeepInlinedParametersInRegisters) {
       ".func (.param .b32 out) f(.param .b32 in) {"
       "  .reg .b32 r, s; ld.param.b32 r, [in]; shl.b32 s, r, 2; st.param.b32 [out], s; }");
   EXPECT_EQ(kernel.program.summary.local_bytes, 0U);
-  const Shapes shapes(kernel.program, Dim3{64});
+  const Shapes shapes(kernel.program, {Dim3{64}});
   EXPECT_EQ(to_string(shapes.of(kernel.store().sources[1])), "stride 4");
 }
 

@@ -52,6 +52,8 @@ class Builder {
   const Dim3 grid;
   const Dim3 block;
 
+  bool has_idioms = false;
+
   // Set by the prologue.
   Value in, out;
   Value block_index, thread_in_block, thread_in_grid;
@@ -153,6 +155,10 @@ void add_warp_operation(Builder& b, const Context& context);
 void add_block_operation(Builder& b);
 void add_histogram_update(Builder& b);
 void add_split_meeting(Builder& b, const Context& context);
+
+// idioms.cpp
+void add_idiom(Builder& b);
+void store_at_edge(Builder& b);  // of the output, so nothing may be reserved after it
 
 // control.cpp
 void add_statements(Builder& b, const Context& context, unsigned instructions);

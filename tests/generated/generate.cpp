@@ -131,6 +131,7 @@ RandomKernel generate_kernel(u64 seed) {
   const bool cooperates = random.percent(50);
 
   Builder b(random.bits(), grid, block);
+  b.has_idioms = seed % 4 != 3;
   add_prologue(b);
   add_private_memory(b);
   if (cooperates) add_shared_arrays(b);
@@ -145,6 +146,7 @@ RandomKernel generate_kernel(u64 seed) {
     if (random.percent(70)) b.observe(variable);
   }
   store_checksum(b);
+  if (b.has_idioms) store_at_edge(b);
   b.place("RETURN");
   b.emit("ret");
 

@@ -10,7 +10,8 @@ namespace softwarp::test {
 // The kernel's parameters are `in`, `out`, and this many 32-bit numbers.
 constexpr unsigned kNumberParameters = 4;
 
-// It reads up to this many bytes before and after `in`, and never writes there.
+// It reads up to this many bytes before and after `in`, and never writes there. Those bytes
+// lie between guard pages, and the output ends at one.
 constexpr u32 kInputReach = 1 << 20;
 
 struct RandomKernel {

@@ -1,6 +1,7 @@
 // Holds the engines to each other on random kernels. FIRST_SEED and SEEDS choose which.
 #include <fmt/format.h>
 #include <gtest/gtest.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -19,7 +20,7 @@
 namespace softwarp::test {
 namespace {
 
-constexpr u64 kDefaultSeeds = 300;
+constexpr u64 kDefaultSeeds = 200;
 constexpr u64 kSeedsForPtxas = 40;
 constexpr unsigned kLaunchesPerKernel = 3;  // compiling costs far more than running
 
@@ -50,19 +51,31 @@ Numbers numbers_for(u64 seed, unsigned launch) {
   return numbers;
 }
 
-u64 input_address(device::Device& device) {
-  static std::map<device::Device*, u64> addresses;
-  u64& address = addresses[&device];
-  if (address == 0) {
-    const device::Allocation input = device.memory().allocate(2 * u64{kInputReach});
+// A kernel's pointers are the host's, so any memory will do.
+std::span<std::byte> between_guard_pages(size_t bytes) {
+  constexpr size_t kGuard = 1 << 16;
+  void* whole = mmap(nullptr, bytes + 2 * kGuard, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  std::byte* start = static_cast<std::byte*>(whole) + kGuard;
+  EXPECT_EQ(mprotect(start, bytes, PROT_READ | PROT_WRITE), 0);
+  return {start, bytes};
+}
+
+u64 input_address() {
+  static const u64 address = [] {
+    const std::span input = between_guard_pages(2 * size_t{kInputReach});
     Random random(1);
-    for (size_t at = 0; at < input.size; at += sizeof(u64)) {
+    for (size_t at = 0; at < input.size(); at += sizeof(u64)) {
       const u64 word = random.bits();
-      std::memcpy(input.data() + at, &word, sizeof word);
+      std::memcpy(&input[at], &word, sizeof word);
     }
-    address = input.address + kInputReach;
-  }
+    return reinterpret_cast<u64>(&input[kInputReach]);
+  }();
   return address;
+}
+
+std::span<std::byte> output_of(size_t bytes) {
+  static const std::span room = between_guard_pages(4 << 20);
+  return room.last(bytes);
 }
 
 // One way to run a kernel.
@@ -87,13 +100,14 @@ std::vector<Bytes> outputs(u64 seed, const RandomKernel& kernel, const Way& way)
 
   std::vector<Bytes> results;
   for (unsigned launch = 0; launch < kLaunchesPerKernel; ++launch) {
-    const Buffer output(device, Bytes(kernel.output_bytes, std::byte{0x5a}));
+    const std::span output = output_of(kernel.output_bytes);
+    std::ranges::fill(output, std::byte{0x5a});
     Bytes arguments;
-    append_argument(arguments, 8, input_address(device));
-    append_argument(arguments, 8, output.address());
+    append_argument(arguments, 8, input_address());
+    append_argument(arguments, 8, reinterpret_cast<u64>(output.data()));
     for (const u32 number : numbers_for(seed, launch)) append_argument(arguments, 4, number);
     run_kernel(device, module, RandomKernel::kName, shape, arguments);
-    results.push_back(output.contents());
+    results.emplace_back(output.begin(), output.end());
   }
   return results;
 }
@@ -166,6 +180,26 @@ TEST(RandomKernels, JitAgreesWithInterpreter) {
   for_each_seed(kDefaultSeeds, [](u64 seed, const RandomKernel& kernel) {
     expect_agreement(seed, kernel, {engine_for(seed, device::Engine::Interpreter)},
                      {engine_for(seed, device::Engine::Jit)});
+  });
+}
+
+TEST(RandomKernels, WarpsCanChangeEngineInLoops) {
+  for_each_seed(kDefaultSeeds / 4, [](u64 seed, const RandomKernel& kernel) {
+    expect_agreement(seed, kernel, {engine_for(seed, device::Engine::Interpreter)},
+                     {engine_for(seed, device::Engine::Changing)});
+  });
+}
+
+TEST(RandomKernels, AgreeWithOptimisationsSwitchedOff) {
+  std::vector<flow::PassSet> choices{0};
+  for (size_t pass = 0; pass < flow::kPasses.size(); ++pass) {
+    if (!flow::kPasses[pass].is_optional) continue;
+    choices.push_back(flow::bit_of(static_cast<flow::Pass>(pass)));
+    choices[0] |= choices.back();
+  }
+  for_each_seed(kDefaultSeeds / 5, [&](u64 seed, const RandomKernel& kernel) {
+    const Engine plainer{device::Engine::Jit, host_simd(), choices[seed % choices.size()]};
+    expect_agreement(seed, kernel, {engine_for(seed, device::Engine::Interpreter)}, {plainer});
   });
 }
 

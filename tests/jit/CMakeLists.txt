@@ -1,1 +1,1 @@
-softwarp_test(jit softwarp_jit)
+softwarp_test(jit test_support)

@@ -29,7 +29,7 @@ TEST(Jit, CompilesTheTestKernelsForAvx512) {
       const flow::Program program = flow::prepare(module, function);
       if (!program.summary.obstacles.empty()) continue;
       const Dim3 block = ++compiled % 2 == 0 ? Dim3{64} : Dim3{16, 4};
-      EXPECT_NO_THROW(CompiledKernel(program, block, Simd::Avx512)) << function.name;
+      EXPECT_NO_THROW(load(compile(Plan(program, {block}), Simd::Avx512).elf)) << function.name;
     }
   }
   EXPECT_GT(compiled, 50U);
@@ -52,7 +52,7 @@ size_t count_handovers(const std::string& index) {
         st.global.u32 [address], i;
       })"});
   const flow::Program program = flow::prepare(module, module.functions[0]);
-  return std::ranges::count(Plan(program, Dim3{128}).stops(), Stop::Kind::Handover, &Stop::kind);
+  return std::ranges::count(Plan(program, {Dim3{128}}).stops(), Stop::Kind::Handover, &Stop::kind);
 }
 
 TEST(Jit, TestsOnlyIndicesThatMayWrapWithinAWarp) {

@@ -8,17 +8,26 @@ namespace softwarp::test {
 
 std::string Engine::name() const {
   constexpr std::array kLevels = {"baseline", "avx2", "avx512"};
-  return std::string(kind == device::Engine::Jit ? "jit_" : "interpreter_") +
-         kLevels[static_cast<size_t>(simd)];
+  constexpr std::array kKinds = {"auto", "jit", "interpreter", "changing"};
+  std::string text =
+      std::string(kKinds[static_cast<size_t>(kind)]) + "_" + kLevels[static_cast<size_t>(simd)];
+  for (size_t pass = 0; pass < flow::kPasses.size(); ++pass) {
+    if ((disabled >> pass & 1) != 0) text.append(" without ").append(flow::kPasses[pass].name);
+  }
+  return text;
 }
 
 device::Device& Engine::device(unsigned workers) const {
   // High enough for every instruction of the table.
   constexpr unsigned kArchitecture = 100;
-  static std::map<std::tuple<device::Engine, Simd, unsigned>, device::Device> devices;
-  const device::Options options{
-      .engine = kind, .threads = workers, .architecture = kArchitecture, .simd = simd};
-  return devices.try_emplace({kind, simd, workers}, options).first->second;
+  static std::map<std::tuple<device::Engine, Simd, flow::PassSet, unsigned>, device::Device>
+      devices;
+  const device::Options options{.engine = kind,
+                                .threads = workers,
+                                .architecture = kArchitecture,
+                                .simd = simd,
+                                .tuning = {disabled}};
+  return devices.try_emplace({kind, simd, disabled, workers}, options).first->second;
 }
 
 std::vector<Engine> at_every_level(device::Engine kind) {

@@ -14,6 +14,7 @@ struct Engine {
 
   device::Engine kind;
   Simd simd;
+  flow::PassSet disabled = 0;
 
   std::string name() const;  // "jit_avx2"
 

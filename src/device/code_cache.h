@@ -1,0 +1,47 @@
+// Compiled kernels on disk. Any number of processes may use it at once, and whatever goes wrong
+// with it only means compiling again.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include "base/integers.h"
+
+namespace softwarp::device {
+
+class CodeCache {
+ public:
+  static constexpr u64 kMostBytes = 256 << 20;
+
+  // Under XDG_CACHE_HOME, or ~/.cache. Nothing if the user has neither.
+  static std::optional<CodeCache> of_user();
+
+  explicit CodeCache(std::filesystem::path folder, u64 most_bytes = kMostBytes)
+      : folder_(std::move(folder)), most_bytes_(most_bytes) {}
+
+  const std::filesystem::path& folder() const { return folder_; }
+
+  // A key is a jit::digest.
+  std::optional<std::string> find(const std::string& key) const;
+  void store(const std::string& key, std::string_view bytes) const;
+
+  struct Usage {
+    u64 entries = 0;
+    u64 bytes = 0;
+  };
+
+  Usage usage() const;
+
+  // Throws std::filesystem::filesystem_error.
+  void clear() const;
+
+ private:
+  std::filesystem::path path_of(const std::string& key) const;
+  void trim(const std::filesystem::path& shard) const;
+
+  std::filesystem::path folder_;
+  u64 most_bytes_;
+};
+
+}  // namespace softwarp::device

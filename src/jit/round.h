@@ -1,0 +1,39 @@
+// What compiled code is called with, and what it leaves for its caller.
+#pragma once
+
+#include "isa/operation.h"
+
+namespace softwarp::jit {
+
+// Neighbouring warps of one block, each of which is to run from its stop to its next.
+struct Round {
+  // How many addresses a loop over lanes can record. One more is for the accesses that are put
+  // before the loop, and have to go by lane too.
+  static constexpr unsigned kMostAddresses = 32;
+
+  // How many accesses have a distance of their own to prefetch at.
+  static constexpr unsigned kMostStreams = 16;
+
+  isa::Warp* first = nullptr;
+  isa::Warp* last = nullptr;
+  std::byte* state = nullptr;  // the first's; each has Plan::state_bytes, aligned as registers are
+
+  // Whether they are all of the block, so that when all reach one `bar.sync 0` they can go on.
+  bool is_whole_block = false;
+
+  const isa::Operation* operations = nullptr;
+
+  // Where each was last.
+  std::array<u64, kMostStreams> streams{};
+  std::array<i64, kMostStreams> distances{};
+
+  // For the report of a fault; see Site.
+  isa::Warp* running = nullptr;
+  std::array<u64, kMostAddresses + 1> bases{};
+  alignas(64) std::array<std::array<u64, kWarpSize>, kMostAddresses + 1> indices{};
+};
+
+// Returns true if they were the whole block, and all have finished together.
+using EntryPoint = bool (*)(Round* round);
+
+}  // namespace softwarp::jit
