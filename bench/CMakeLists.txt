@@ -2,3 +2,14 @@ include(${PROJECT_SOURCE_DIR}/cmake/DriverProgram.cmake)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp workloads/*.cpp workloads/*.cu)
 softwarp_driver_program(bench ${sources})
+
+# With PTX alone, since machine code would double the time to build.
+set(cub_calls ${CMAKE_CURRENT_SOURCE_DIR}/library/cub_calls)
+add_custom_command(
+  OUTPUT cub_calls.o
+  COMMAND ${NVCC} -c -gencode arch=compute_80,code=compute_80 -Xcompiler=-fPIC ${cub_calls}.cu
+          -o cub_calls.o
+  DEPENDS ${cub_calls}.cu ${cub_calls}.h
+  VERBATIM)
+target_sources(bench PRIVATE cub_calls.o)
+target_link_libraries(bench PRIVATE softwarp_cudart13)
