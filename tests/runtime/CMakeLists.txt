@@ -12,7 +12,8 @@ endfunction()
 string(REPLACE "," ";" sanitizers "${SOFTWARP_SANITIZE}")
 list(TRANSFORM sanitizers PREPEND -Xcompiler=-fsanitize=)
 
-runtime_nvcc(plain FROM ${programs}/report.cu ${programs}/main.cpp WITH ${sanitizers})
+runtime_nvcc(plain FROM ${programs}/report.cu ${programs}/main.cpp ${programs}/namesake.cpp
+             WITH ${sanitizers})
 runtime_nvcc(second_unit.a FROM ${programs}/second_unit.cu WITH -lib -rdc=true -lineinfo)
 runtime_nvcc(separate FROM ${programs}/report.cu ${programs}/main.cpp ${folder}/second_unit.a
              WITH -rdc=true -lineinfo ${sanitizers})

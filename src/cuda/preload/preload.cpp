@@ -77,6 +77,22 @@ bool protect_code(const dl_phdr_info& object, int extra) {
       });
 }
 
+// The symbols of the source file that the runtime came from, as far as the table tells.
+std::span<const Elf64_Sym> runtimes_own(const Symbols& symbols) {
+  const auto is_file = [](const Elf64_Sym& symbol) {
+    return ELF64_ST_TYPE(symbol.st_info) == STT_FILE;
+  };
+  auto first = symbols.begin();
+  for (auto symbol = first; symbol != symbols.end(); ++symbol) {
+    if (is_file(*symbol)) first = symbol;
+    if (is_defined_function(*symbol) &&
+        std::strcmp(symbols.name_of(*symbol), kInEveryRuntime) == 0) {
+      return {first, std::find_if(symbol, symbols.end(), is_file)};
+    }
+  }
+  return {};
+}
+
 void redirect(const dl_phdr_info& object, const char* name, const Symbols& runtime) {
   const int major = major_version_of(runtime);
   if (major < 12) return complain(name, "its CUDA runtime is too old; build it with CUDA 12 or 13");
@@ -86,9 +102,13 @@ void redirect(const dl_phdr_info& object, const char* name, const Symbols& runti
     return complain(name, "cannot redirect its CUDA runtime; relink with -cudart shared: ",
                     std::strerror(errno));
   }
+  const std::span<const Elf64_Sym> own = runtimes_own(runtime);
   for (const Elf64_Sym& symbol : runtime) {
     const char* function = runtime.name_of(symbol);
     if (!is_defined_function(symbol) || !may_be_entry_point(function)) continue;
+    // CUDA 12's headers give each file a static `cudaLaunchKernel`, which calls the per-thread one.
+    const bool is_elsewhere = &symbol < own.data() || &symbol >= own.data() + own.size();
+    if (is_elsewhere && ELF64_ST_BIND(symbol.st_info) == STB_LOCAL) continue;
     const Jump jump{.target = find(function, major)};
     if (jump.target == nullptr) continue;  // the program's own
     if (has_room_for_jump(symbol)) {
