@@ -40,6 +40,41 @@ TEST_F(RuntimeGraphs, ACapturedKernelIsKnownByItsHostFunction) {
   EXPECT_EQ(read(out, 2), (std::vector{5, 6}));
 }
 
+TEST_F(RuntimeGraphs, ANodeMadeFromAKernelHandleCanBeReadAndSetAgain) {
+  cudaKernel_t kernel = nullptr;
+  EXPECT_OK(cudaGetKernel(&kernel, kernels::kStore));
+  int* out = zeroed(2);
+  int value = 4;
+  void* arguments[] = {static_cast<void*>(&out), &value};
+  cudaKernelNodeParams parameters{kernel, 1, 1, 0, arguments, nullptr};
+  EXPECT_OK(cudaGraphAddKernelNode(&node, graph, nullptr, 0, &parameters));
+  EXPECT_OK(cudaGraphKernelNodeGetParams(node, &parameters));
+  parameters.blockDim = 2;
+  EXPECT_OK(cudaGraphKernelNodeSetParams(node, &parameters));
+  run();
+  EXPECT_EQ(read(out, 2), (std::vector{4, 5}));
+}
+
+TEST_F(RuntimeGraphs, ACapturedCopyKeepsItsArray) {
+  const cudaChannelFormatDesc format =
+      cudaCreateChannelDesc(32, 0, 0, 0, cudaChannelFormatKindSigned);
+  const std::vector<int> texels(8);
+  cudaArray_t array = nullptr;
+  EXPECT_OK(cudaMallocArray(&array, &format, 4, 2));
+  EXPECT_OK(cudaStreamBeginCaptureToGraph(cudaStreamPerThread, graph, nullptr, nullptr, 0,
+                                          cudaStreamCaptureModeGlobal));
+  EXPECT_OK(cudaMemcpy2DToArrayAsync(array, 0, 0, texels.data(), 16, 16, 2, cudaMemcpyHostToDevice,
+                                     cudaStreamPerThread));
+  EXPECT_OK(cudaStreamEndCapture(cudaStreamPerThread, &graph));
+  size_t count = 1;
+  EXPECT_OK(cudaGraphGetNodes(graph, &node, &count));
+  cudaMemcpy3DParms parameters{};
+  EXPECT_OK(cudaGraphMemcpyNodeGetParams(node, &parameters));
+  EXPECT_EQ(parameters.dstArray, array);
+  EXPECT_EQ(parameters.extent.width, 4U);
+  EXPECT_OK(cudaFreeArray(array));
+}
+
 TEST_F(RuntimeGraphs, CopiesReachSymbols) {
   const int in = 9;
   std::vector<int> out(3);

@@ -2,6 +2,8 @@
 #include "cuda/arrays.h"
 #include "cuda/attributes.h"
 #include "cuda/call.h"
+#include "cuda/graph/capture.h"
+#include "cuda/graph/operation.h"
 #include "cuda/transfers.h"
 
 using namespace softwarp;
@@ -56,29 +58,42 @@ struct Side {
   }
 };
 
-void copy_box(const Stream& stream, Timing timing, const Side& destination, const Side& source,
-              const Extent& extent) {
-  if (!extent.empty()) {
-    copy(stream, timing, destination.region(extent), source.region(extent), extent);
+// A node keeps the description, since its arrays count when the graph is updated.
+void copy_box(const CUDA_MEMCPY3D& description, Timing timing, CUstream handle) {
+  const auto stream = find_stream(handle);
+  const auto [destination, source, extent] = describe_copy(description);
+  if (timing == Asynchronous && !extent.empty() && is_capturing(*stream)) {
+    return capture(*stream, CopyNode::from(description));
   }
+  copy(*stream, timing, destination, source, extent);
 }
 
 CUresult copy_2d(const CUDA_MEMCPY2D* description, Timing timing, CUstream stream = nullptr) {
   return call([&](Driver&) {
     const CUDA_MEMCPY2D& c = required(description);
-    copy_box(
-        *find_stream(stream), timing,
-        {c.dstMemoryType, c.dstHost, c.dstDevice, c.dstArray, c.dstXInBytes, c.dstY, c.dstPitch},
-        {c.srcMemoryType, c.srcHost, c.srcDevice, c.srcArray, c.srcXInBytes, c.srcY, c.srcPitch},
-        {c.WidthInBytes, c.Height});
+    copy_box({.srcXInBytes = c.srcXInBytes,
+              .srcY = c.srcY,
+              .srcMemoryType = c.srcMemoryType,
+              .srcHost = c.srcHost,
+              .srcDevice = c.srcDevice,
+              .srcArray = c.srcArray,
+              .srcPitch = c.srcPitch,
+              .dstXInBytes = c.dstXInBytes,
+              .dstY = c.dstY,
+              .dstMemoryType = c.dstMemoryType,
+              .dstHost = c.dstHost,
+              .dstDevice = c.dstDevice,
+              .dstArray = c.dstArray,
+              .dstPitch = c.dstPitch,
+              .WidthInBytes = c.WidthInBytes,
+              .Height = c.Height,
+              .Depth = 1},
+             timing, stream);
   });
 }
 
 CUresult copy_3d(const CUDA_MEMCPY3D* description, Timing timing, CUstream stream = nullptr) {
-  return call([&](Driver&) {
-    const auto [destination, source, extent] = describe_copy(required(description));
-    copy(*find_stream(stream), timing, destination, source, extent);
-  });
+  return call([&](Driver&) { copy_box(required(description), timing, stream); });
 }
 
 }  // namespace

@@ -81,7 +81,7 @@ CUresult with_kernel(CUkernel handle, CUdevice device, Body body) {
 
 CUresult cuFuncGetAttribute(int* value, CUfunction_attribute attribute, CUfunction handle) {
   return call([&](Driver&) {
-    const auto function = find<Function>(handle);
+    const auto function = find_function(handle);
     Library::Settings settings{.shared_carveout = function->shared_carveout};
     if (attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES) {
       settings.max_dynamic_shared_bytes = function->kernel.max_dynamic_shared_bytes();
@@ -99,7 +99,7 @@ CUresult cuKernelGetAttribute(int* value, CUfunction_attribute attribute, CUkern
 
 CUresult cuFuncSetAttribute(CUfunction handle, CUfunction_attribute attribute, int value) {
   return call([&](Driver&) {
-    const auto function = find<Function>(handle);
+    const auto function = find_function(handle);
     const Library::Settings setting = checked_setting(function->kernel, attribute, value);
     if (setting.max_dynamic_shared_bytes) {
       function->has_own_shared_limit = true;

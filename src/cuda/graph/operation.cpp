@@ -50,6 +50,7 @@ KernelNode KernelNode::from(const CUDA_KERNEL_NODE_PARAMS& parameters) {
   KernelNode node({handle, function, shape},
                   gather_parameters(function->kernel, p.kernelParams, p.extra));
   node.uses_extra = p.extra != nullptr;
+  if (p.func == nullptr) node.kernel = p.kern;
   return node;
 }
 
@@ -65,7 +66,7 @@ CUDA_KERNEL_NODE_PARAMS KernelNode::describe() const {
           shared_bytes,
           uses_extra ? nullptr : arguments->pointers.data(),
           uses_extra ? arguments->extra.data() : nullptr,
-          nullptr,
+          kernel,
           call.function->context->handle};
 }
 

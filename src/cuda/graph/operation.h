@@ -39,6 +39,7 @@ struct KernelNode {
   KernelCall call;
   std::shared_ptr<Arguments> arguments;  // never changed, so copies share them
   bool uses_extra = false;
+  CUkernel kernel = nullptr;  // if that is how the program named it
 };
 
 struct CopyNode {

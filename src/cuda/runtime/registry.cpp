@@ -86,7 +86,11 @@ CUfunction Registry::function(const void* host_function) const {
   if (!symbol) {
     const std::optional<LibraryKernel> kernel = kernel_if_any(host_function);
     require(kernel.has_value(), cudaErrorInvalidDeviceFunction);
-    return kernel->function_in(*current_context());
+    CUfunction function = kernel->function_in(*current_context());
+    // A graph's node gives back this handle, unless the kernel is known by a host function.
+    const void* none = nullptr;
+    cuda::find<Function>(function)->host_function.compare_exchange_strong(none, host_function);
+    return function;
   }
   auto* const module = symbol->binary->module_in(*current_context());
   CUfunction function = nullptr;

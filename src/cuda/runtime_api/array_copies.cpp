@@ -1,5 +1,6 @@
 // Copies to, from and between CUDA arrays, in one or two dimensions.
 #include "cuda/attributes.h"
+#include "cuda/graph/capture.h"
 #include "cuda/runtime/arrays.h"
 #include "cuda/transfers.h"
 
@@ -41,11 +42,28 @@ struct Area {
   }
 };
 
+// A graph's node must know the array, which only the driver's description has.
+bool becomes_node(const Area& area, Timing timing, cudaStream_t stream) {
+  return area.height && timing == Asynchronous && is_capturing(*find_stream(stream));
+}
+
 cudaError_t copy_in(Corner destination, const void* source, size_t pitch, Area area,
                     cudaMemcpyKind kind, Timing timing = Synchronous,
                     cudaStream_t stream = nullptr) {
   return with_context([&] {
     const Region from = area.at(source, pitch, kind, cudaMemcpyHostToDevice);
+    if (becomes_node(area, timing, stream)) {
+      const CUDA_MEMCPY2D description{.srcMemoryType = CU_MEMORYTYPE_UNIFIED,
+                                      .srcDevice = from.address,
+                                      .srcPitch = pitch,
+                                      .dstXInBytes = destination.x,
+                                      .dstY = destination.y,
+                                      .dstMemoryType = CU_MEMORYTYPE_ARRAY,
+                                      .dstArray = to_driver(destination.array),
+                                      .WidthInBytes = area.width,
+                                      .Height = *area.height};
+      return check(cuMemcpy2DAsync_v2(&description, stream));
+    }
     copy(*find_stream(stream), timing, area.at(destination), from, area.extent());
   });
 }
@@ -54,6 +72,18 @@ cudaError_t copy_out(void* destination, size_t pitch, Corner source, Area area, 
                      Timing timing = Synchronous, cudaStream_t stream = nullptr) {
   return with_context([&] {
     const Region to = area.at(destination, pitch, kind, cudaMemcpyDeviceToHost);
+    if (becomes_node(area, timing, stream)) {
+      const CUDA_MEMCPY2D description{.srcXInBytes = source.x,
+                                      .srcY = source.y,
+                                      .srcMemoryType = CU_MEMORYTYPE_ARRAY,
+                                      .srcArray = to_driver(source.array),
+                                      .dstMemoryType = CU_MEMORYTYPE_UNIFIED,
+                                      .dstDevice = to.address,
+                                      .dstPitch = pitch,
+                                      .WidthInBytes = area.width,
+                                      .Height = *area.height};
+      return check(cuMemcpy2DAsync_v2(&description, stream));
+    }
     copy(*find_stream(stream), timing, to, area.at(source), area.extent());
   });
 }

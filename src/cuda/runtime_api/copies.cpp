@@ -1,7 +1,9 @@
 // Copies and fills of linear memory and of variables, and copies of boxes.
 #include "cuda/attributes.h"
+#include "cuda/graph/capture.h"
 #include "cuda/runtime/arrays.h"
 #include "cuda/runtime/call.h"
+#include "cuda/runtime/node_parameters.h"
 #include "cuda/runtime/registry.h"
 #include "cuda/transfers.h"
 
@@ -80,6 +82,11 @@ Region box_in(const cudaPitchedPtr& memory, const cudaPos& corner, const Extent&
 cudaError_t copy_3d(const cudaMemcpy3DParms* description, Order order = {}) {
   return with_context([&] {
     const cudaMemcpy3DParms& c = required(description);
+    const bool has_array = c.dstArray != nullptr || c.srcArray != nullptr;
+    if (has_array && order.timing == Asynchronous && is_capturing(*find_stream(order.stream))) {
+      const CUDA_MEMCPY3D with_arrays = to_driver(c);  // which the graph's node must know
+      return check(cuMemcpy3DAsync_v2(&with_arrays, order.stream));
+    }
     const u64 element = element_bytes(to_driver(c.dstArray), to_driver(c.srcArray));
     const Extent extent{checked_offset(c.extent.width, element), c.extent.height, c.extent.depth};
     const auto side = [&](cudaArray_t array, const cudaPitchedPtr& memory, const cudaPos& corner) {
