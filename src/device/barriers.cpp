@@ -24,6 +24,7 @@ WarpMask Barriers::arrive_plainly(WarpMask warps) {
   Barrier& barrier = barriers_[0];
   in_use_ |= 1;
   barrier.waiting |= warps;
+  barrier.arrived += kWarpSize * std::popcount(warps);
   barrier.expected = 0;
   return release_if_complete(0);
 }
