@@ -7,6 +7,9 @@ namespace {
 
 using Opcode = llvm::Instruction;
 
+// Each use walks back anew, which along a chain of pointers would take quadratic time.
+constexpr unsigned kMostSteps = 8;
+
 // Takes one step of arithmetic off the index, if it can.
 bool peel(llvm::IRBuilder<>& ir, ScaledIndex& index) {
   const auto* step = llvm::dyn_cast<llvm::BinaryOperator>(index.lanes);
@@ -37,7 +40,7 @@ bool peel(llvm::IRBuilder<>& ir, ScaledIndex& index) {
 
 ScaledIndex::ScaledIndex(Emitter& emitter, Value* value) : ScaledIndex(value) {
   if (!type->isIntegerTy(64) || !emitter.applies(Pass::NarrowIndices)) return;
-  while (peel(emitter.ir, *this)) continue;
+  for (unsigned steps = 0; steps < kMostSteps && peel(emitter.ir, *this);) ++steps;
   if (llvm::isa<llvm::SExtInst, llvm::ZExtInst>(lanes)) {
     is_signed = llvm::isa<llvm::SExtInst>(lanes);
     lanes = llvm::cast<llvm::CastInst>(lanes)->getOperand(0);
