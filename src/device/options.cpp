@@ -115,7 +115,8 @@ std::string variable_for_option(std::string_view name) {
 }
 
 Options options_from_environment() {
-  Options options{.cache = true};
+  const char* nvidias_switch = std::getenv("CUDA_CACHE_DISABLE");
+  Options options{.cache = nvidias_switch == nullptr || std::string_view(nvidias_switch) != "1"};
   for (const std::string_view name : kOptionNames) {
     const std::string variable = variable_for_option(name);
     const char* value = std::getenv(variable.c_str());

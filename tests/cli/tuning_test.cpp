@@ -28,6 +28,7 @@ class Tuning : public Shell {
 
 TEST_F(Tuning, TheCacheFillsAndClears) {
   EXPECT_THAT(output(launch("--no-cache")), is_right());
+  EXPECT_THAT(output("CUDA_CACHE_DISABLE=1 " + launch()), is_right());
   EXPECT_EQ(entries(), 0U);
   EXPECT_THAT(output(launch()), is_right());
   const std::string listing = "ls -i $XDG_CACHE_HOME/softwarp/kernels/*";
