@@ -23,14 +23,11 @@ void PrefetchTuner::learn(jit::Round& round, u32 streams) {
   for (u32 i = 0; i < streams; ++i) {
     const auto step =
         static_cast<i64>(round.streams[i] - std::exchange(places_[i], round.streams[i]));
-    const bool is_steady = std::exchange(steps_[i], step) == step && step != 0;
-    if (blocks_seen_ < kBlocksToLearn) continue;
-    // A wrong guess costs bandwidth.
-    if (!is_steady) {
-      round.distances[i] = 0;
-    } else if (step >= -kLongestStep && step <= kLongestStep) {
-      round.distances[i] = step * static_cast<i64>(ceil_div(isa::kPrefetchBytes, std::abs(step)));
-    }
+    // Ragged rows move unevenly, and are best served by the usual distance.
+    if (std::exchange(steps_[i], step) != step || blocks_seen_ < kBlocksToLearn) continue;
+    if (step < -kLongestStep || step > kLongestStep) continue;
+    round.distances[i] =
+        step == 0 ? 0 : step * static_cast<i64>(ceil_div(isa::kPrefetchBytes, std::abs(step)));
   }
 }
 
