@@ -43,14 +43,17 @@ bool is_writing(const isa::Access& access) {
                                                       : access.instruction->is(ptx::kStores);
 }
 
+bool can_reach(const flow::Instruction& instruction, u64 address, bool writes) {
+  return is_accessible(address, writes) &&
+         is_accessible(address + access_bytes(instruction) - 1, writes);
+}
+
 // Vector code touches lanes in any order, so the lowest that cannot be served is looked for.
 unsigned faulting_lane(const isa::Access& access) {
   const flow::Instruction& instruction = *access.instruction;
   for (unsigned lane = 0; lane < kWarpSize; ++lane) {
     if (!has_lane(access.lanes, lane)) continue;
-    for (const u64 offset : {u64{0}, access_bytes(instruction) - 1}) {
-      if (!is_accessible(access.addresses[lane] + offset, is_writing(access))) return lane;
-    }
+    if (!can_reach(instruction, access.addresses[lane], is_writing(access))) return lane;
   }
   return first_lane(access.lanes);
 }
@@ -58,9 +61,7 @@ unsigned faulting_lane(const isa::Access& access) {
 }  // namespace
 
 bool can_access(const flow::Instruction& instruction, u64 address) {
-  const bool writes = instruction.is(ptx::kStores);
-  return is_accessible(address, writes) &&
-         is_accessible(address + access_bytes(instruction) - 1, writes);
+  return can_reach(instruction, address, instruction.is(ptx::kStores));
 }
 
 Error error_at(Failure failure, const ptx::Module& module, ptx::Location location,

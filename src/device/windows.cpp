@@ -4,12 +4,12 @@
 
 #include "device/error.h"
 #include "device/limits.h"
+#include "device/shared_file.h"
 #include "isa/warp.h"
 
 namespace softwarp::device {
 namespace {
 
-constexpr u64 kPageBytes = 4096;
 constexpr u64 kGuardBytes = u64{1} << 31;
 constexpr u64 kSharedStart = kGuardBytes;
 constexpr u64 kLocalStart = kSharedStart + kGuardBytes;
