@@ -1,8 +1,31 @@
-# A program that loads a sanitized library must be linked with the sanitizer.
-string(REPLACE "," ";" sanitizers "${SOFTWARP_SANITIZE}")
-list(TRANSFORM sanitizers PREPEND -Xcompiler=-fsanitize=)
+# Each example is an ordinary program that `nvcc *.cu *.cpp` builds. Here the host's files go through
+# CMake instead, so that they are cached and linted.
+find_library(static_runtime cudart_static REQUIRED NO_CACHE
+             HINTS ${CUDA_INCLUDE_DIR}/../lib ${CUDA_INCLUDE_DIR}/../lib64)
 
-set(source ${CMAKE_CURRENT_SOURCE_DIR}/mandelbrot.cu)
-add_custom_command(OUTPUT mandelbrot DEPENDS ${source}
-                   COMMAND ${NVCC} -O2 ${sanitizers} ${source} -o mandelbrot VERBATIM)
-add_custom_target(example_programs ALL DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/mandelbrot)
+# softwarp_example(NAME [SOURCE...]): build/examples/NAME, by default from all of the folder NAME.
+function(softwarp_example name)
+  set(sources ${ARGN})
+  if(NOT sources)
+    file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp ${name}/*.cu)
+  endif()
+  add_executable(${name})
+  foreach(source ${sources})
+    cmake_path(ABSOLUTE_PATH source)
+    if(source MATCHES "\\.cu$")
+      cmake_path(GET source STEM stem)
+      set(object ${CMAKE_CURRENT_BINARY_DIR}/${name}_${stem}.o)
+      add_custom_command(
+        OUTPUT ${object} DEPENDS ${source} DEPFILE ${object}.d VERBATIM
+        COMMAND ${NVCC} -c -O2 -lineinfo -arch=compute_80 -code=compute_80 -Xcompiler=-fPIC
+                -MD -MF ${object}.d -o ${object} ${source})
+      set(source ${object})
+    endif()
+    target_sources(${name} PRIVATE ${source})
+  endforeach()
+  target_link_libraries(${name} PRIVATE cuda_headers ${static_runtime} Threads::Threads
+                                        ${CMAKE_DL_LIBS} rt)
+  set_target_properties(${name} PROPERTIES LINKER_LANGUAGE CXX CXX_STANDARD 17)
+endfunction()
+
+softwarp_example(mandelbrot mandelbrot.cu)

@@ -30,6 +30,7 @@ run_shellcheck() {
 run_python_tool() {
   local files
   list_files files '*.py'
+  [[ $1 != mypy ]] || list_files files '*.py' ':!tests' # tests need no annotations
   ((${#files[@]} > 0)) || return 0
   need_python_packages .cache/python-tools ruff==0.8.6 mypy==1.14.1
   PYTHONPATH=.cache/python-tools RUFF_CACHE_DIR=.cache/ruff MYPY_CACHE_DIR=.cache/mypy \

@@ -136,7 +136,10 @@ need_for_product() {
   need_cuda
 }
 
-need_for_tests() { need_for_product "${test_packages[@]}" "$@"; }
+need_for_tests() {
+  need_for_product "${test_packages[@]}" "$@"
+  need_python_packages .cache/python-tests numpy==2.2.6 pytest==8.3.5
+}
 
 need_for_fuzzing() {
   need "${common_packages[@]}" clang-19 libclang-rt-19-dev llvm-19

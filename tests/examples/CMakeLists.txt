@@ -1,0 +1,6 @@
+file(GLOB scripts CONFIGURE_DEPENDS test_*.py)
+foreach(script ${scripts})
+  cmake_path(GET script STEM name)
+  string(REPLACE test_ example_ name ${name})
+  softwarp_python_test(${name} ${script})
+endforeach()
