@@ -86,7 +86,7 @@ Contexts::PrimaryState Contexts::primary_state() const {
 
 void Contexts::add(CUcontext handle, unsigned flags) {
   const auto context = std::make_shared<Context>(handle, flags);
-  context->libc = std::make_shared<device::Libc>(driver_.memory());
+  context->libc = std::make_shared<device::Libc>(driver_.memory(), 0);
   context->legacy_stream =
       driver_.resources.add(std::make_shared<Stream>(*context, device::Stream::Kind::Legacy));
   living_.emplace(handle, context);

@@ -15,11 +15,11 @@ Kernel* DeferredKernels::find(const Module& whole, std::string_view name) {
   return found->second.find_kernel(name);
 }
 
-std::shared_ptr<Module> load_lazily(Device& device, ptx::Source source) {
+std::shared_ptr<Module> load_lazily(Device& device, ptx::Source source, const ModuleHome& home) {
   ptx::Module outline;
   std::unique_ptr<ptx::LazyModule> lazy = ptx::LazyModule::open(source, outline);
-  if (lazy == nullptr) return std::make_shared<Module>(device, ptx::parse(std::move(source)));
-  auto module = std::make_shared<Module>(device, std::move(outline));
+  if (lazy == nullptr) return std::make_shared<Module>(device, ptx::parse(std::move(source)), home);
+  auto module = std::make_shared<Module>(device, std::move(outline), home);
   module->add_kernels(std::make_shared<DeferredKernels>(std::move(lazy)));
   return module;
 }

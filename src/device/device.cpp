@@ -1,5 +1,7 @@
 #include "device/device.h"
 
+#include <fmt/core.h>
+
 #include <future>
 
 #include "device/fault_guard.h"
@@ -7,7 +9,12 @@
 
 namespace softwarp::device {
 
-Device::Device(const Options& options) : options_(options), workers_(options.threads) {}
+Device::Device(const Options& options)
+    : options_(options), memory_(options.devices), workers_(options.threads, options.spins) {}
+
+std::string Device::statistics() const {
+  return fmt::format("{}workers: {}\n", statistics_.table(), options_.threads);
+}
 
 void Device::start(std::shared_ptr<Launch> launch, std::function<void()> ended) {
   install_fault_handlers();

@@ -30,8 +30,9 @@ class Device {
   // Runs a launch to its end, and throws its fault.
   void run(const std::shared_ptr<Launch>& launch);
 
-  // The table that `--stats` prints: launches, engine, compile time and run time by kernel.
-  std::string statistics() const { return statistics_.table(); }
+  // The table that `--stats` prints: launches, engine, compile time and run time by kernel, and
+  // then the number of workers.
+  std::string statistics() const;
   KernelStatistics& statistics_of(const std::string& kernel) { return statistics_.of(kernel); }
 
  private:

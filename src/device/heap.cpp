@@ -24,7 +24,7 @@ bool Heap::resize(u64 bytes) {
 void Heap::open() {
   const std::lock_guard lock(mutex_);
   if (whole_) return;
-  whole_ = memory_.allocate(footprint(bytes_));
+  whole_ = memory_.allocate(footprint(bytes_), {.device = device_});
   add_gap(whole_->address, bytes_ / kAlignment * kAlignment);
 }
 

@@ -15,7 +15,7 @@ class Heap {
   static constexpr u64 kDefaultBytes = 8 << 20;
   static constexpr u64 kAlignment = 16;
 
-  explicit Heap(Memory& memory) : memory_(memory) {}
+  Heap(Memory& memory, u32 device) : memory_(memory), device_(device) {}
   Heap(const Heap&) = delete;
   Heap& operator=(const Heap&) = delete;
   ~Heap();
@@ -41,6 +41,7 @@ class Heap {
   void remove_gap(u64 address);
 
   Memory& memory_;
+  const u32 device_;
   mutable std::mutex mutex_;
   u64 bytes_ = kDefaultBytes;
   std::optional<Allocation> whole_;

@@ -14,7 +14,7 @@ namespace softwarp::device {
 
 class Libc final : public isa::System {
  public:
-  explicit Libc(Memory& memory) : heap_(memory) {}
+  Libc(Memory& memory, u32 device) : heap_(memory, device) {}
 
   // Call before each launch. Throws Error(OutOfMemory).
   void prepare_for(const flow::Program& program);

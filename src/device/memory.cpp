@@ -17,6 +17,8 @@ struct Memory::State {
     BlockPtr block;
   };
 
+  explicit State(u32 devices) : storage(devices) {}
+
   Allocation record(BlockPtr block, u64 address, u64 size, const Purpose& purpose, Access access) {
     Allocation allocation{address, size, ++last_id, purpose, block, nullptr, access};
     if (purpose.kind == MemoryKind::Managed) allocation.advice = std::make_shared<Advice>();
@@ -44,12 +46,12 @@ struct Memory::State {
   u64 last_id = 0;
 };
 
-Memory::Memory() : state_(std::make_unique<State>()) {}
+Memory::Memory(u32 devices) : state_(std::make_unique<State>(devices)) {}
 
 Memory::~Memory() = default;
 
 Allocation Memory::allocate(u64 size, const Purpose& purpose) {
-  const BlockPtr block = storage().take(size, placement_of(purpose));
+  const BlockPtr block = storage().take(size, purpose);
   return record(block, block->address, size, purpose);
 }
 
@@ -113,7 +115,9 @@ bool Memory::in_arena(u64 address) const { return state_->storage.contains(addre
 
 u64 Memory::total_bytes() const { return state_->storage.total_bytes(); }
 
-u64 Memory::free_bytes() const { return state_->storage.free_bytes(); }
+u64 Memory::share_bytes() const { return state_->storage.share_bytes(); }
+
+u64 Memory::free_bytes(u32 device) const { return state_->storage.free_bytes(device); }
 
 Storage& Memory::storage() { return state_->storage; }
 

@@ -36,6 +36,7 @@ struct Purpose {
   Origin origin = Origin::Plain;
   bool exportable = false;  // its pool or physical memory can become a file descriptor
   u64 pool = 0;             // the pool's handle
+  u32 device = 0;           // the ordinal of the device that it is on, or was made for
 };
 
 // What lies under an allocation. It is given back when its last owner lets go, which for a
@@ -71,7 +72,7 @@ class Memory {
  public:
   static constexpr u64 kAlignment = 512;
 
-  Memory();
+  explicit Memory(u32 devices = 1);
   Memory(const Memory&) = delete;
   Memory& operator=(const Memory&) = delete;
   ~Memory();
@@ -105,7 +106,10 @@ class Memory {
 
   // The machine's memory, or the container's if that is less. No more can be allocated.
   u64 total_bytes() const;
-  u64 free_bytes() const;
+
+  // Each device has an equal share of that, against which its MemoryKind::Device counts.
+  u64 share_bytes() const;
+  u64 free_bytes(u32 device) const;
 
   Storage& storage();
 

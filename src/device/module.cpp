@@ -23,29 +23,55 @@ bool is_stored(const ptx::Variable& variable) {
 
 }  // namespace
 
-Module::Module(Device& device, ptx::Module code)
+class Module::Allocations {
+ public:
+  Allocations(Memory& memory, MemoryKind kind, u32 device)
+      : memory_(memory), purpose_{.kind = kind, .device = device} {}
+  Allocations(const Allocations&) = delete;
+  Allocations& operator=(const Allocations&) = delete;
+  ~Allocations() {
+    for (const u64 address : addresses_) memory_.free(address);
+  }
+
+  Allocation add_zeroed(u64 size) {
+    const Allocation allocation = memory_.allocate(std::max<u64>(size, 1), purpose_);
+    addresses_.push_back(allocation.address);
+    std::memset(allocation.data(), 0, size);
+    return allocation;
+  }
+
+ private:
+  Memory& memory_;
+  const Purpose purpose_;
+  std::vector<u64> addresses_;
+};
+
+Module::Module(Device& device, ptx::Module code, const ModuleHome& home)
     : device_(device),
+      ordinal_(home.device),
       code_(std::move(code)),
-      libc_(std::make_shared<Libc>(device.memory())),
+      libc_(std::make_shared<Libc>(device.memory(), ordinal_)),
       addresses_(code_.variables.size()) {
   for (const ptx::Function& function : code_.functions) {
     if (!function.is_kernel || !function.is_defined) continue;
     kernels_.push_back(std::make_unique<Kernel>(*this, function));
     kernels_by_name_[function.name] = kernels_.back().get();
   }
-  try {
-    allocate_variables();
-    for (u32 index = 0; index < code_.variables.size(); ++index) {
-      if (is_stored(code_.variables[index])) initialise(index);
-    }
-  } catch (...) {
-    free_variables();
-    throw;
+  Memory& memory = device.memory();
+  own_ = std::make_shared<Allocations>(memory, MemoryKind::Device, ordinal_);
+  managed_ = home.sibling != nullptr
+                 ? home.sibling->managed_
+                 : std::make_shared<Allocations>(memory, MemoryKind::Managed, ordinal_);
+  allocate_variables(home.sibling);
+  for (u32 index = 0; index < code_.variables.size(); ++index) {
+    const ptx::Variable& variable = code_.variables[index];
+    if (is_stored(variable) && (home.sibling == nullptr || !variable.managed)) initialise(index);
   }
 }
 
 Module::Module(const Module& whole, ptx::Excerpt excerpt)
     : device_(whole.device_),
+      ordinal_(whole.ordinal_),
       code_(std::move(excerpt.module)),
       constants_(whole.constants_),
       whole_(&whole) {
@@ -57,20 +83,13 @@ Module::Module(const Module& whole, ptx::Excerpt excerpt)
   }
 }
 
-Module::~Module() { free_variables(); }
-
-void Module::free_variables() {
-  for (const u64 address : allocations_) device_.memory().free(address);
+u64 Module::allocate_global(const ptx::Variable& variable) {
+  const u64 slack = variable.alignment > Memory::kAlignment ? variable.alignment : 0;
+  Allocations& allocations = variable.managed ? *managed_ : *own_;
+  return round_up(allocations.add_zeroed(variable.size + slack).address, variable.alignment);
 }
 
-Allocation Module::allocate_zeroed(u64 size, MemoryKind kind) {
-  const Allocation allocation = device_.memory().allocate(std::max<u64>(size, 1), {kind});
-  allocations_.push_back(allocation.address);
-  std::memset(allocation.data(), 0, size);
-  return allocation;
-}
-
-void Module::allocate_variables() {
+void Module::allocate_variables(const Module* sibling) {
   u64 constant_bytes = 0;
   for (u32 index = 0; index < code_.variables.size(); ++index) {
     const ptx::Variable& variable = code_.variables[index];
@@ -78,10 +97,8 @@ void Module::allocate_variables() {
     if (kind_of(variable.type) == ptx::TypeKind::Opaque) textures_[index] = {variable.type};
     if (!is_stored(variable)) continue;
     if (variable.space == ptx::Space::Global) {
-      const u64 slack = variable.alignment > Memory::kAlignment ? variable.alignment : 0;
-      const MemoryKind kind = variable.managed ? MemoryKind::Managed : MemoryKind::Device;
-      addresses_[index] =
-          round_up(allocate_zeroed(variable.size + slack, kind).address, variable.alignment);
+      const bool is_siblings = sibling != nullptr && variable.managed;
+      addresses_[index] = is_siblings ? sibling->addresses_[index] : allocate_global(variable);
       continue;
     }
     addresses_[index] = round_up(constant_bytes, variable.alignment);
@@ -92,7 +109,7 @@ void Module::allocate_variables() {
           fmt::format("the module has more than {} bytes of .const variables", kMaxConstantBytes));
     }
   }
-  if (constant_bytes > 0) constants_ = allocate_zeroed(constant_bytes);
+  if (constant_bytes > 0) constants_ = own_->add_zeroed(constant_bytes);
 }
 
 u64 Module::host_address_of(u32 variable) const {

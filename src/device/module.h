@@ -21,17 +21,23 @@ namespace softwarp::device {
 class DeferredKernels;
 class Device;
 class Libc;
+class Module;
+
+// Where a module's variables go.
+struct ModuleHome {
+  u32 device = 0;
+  const Module* sibling = nullptr;  // made from the same code; their managed variables are the same
+};
 
 // Must outlive its kernels' launches.
 class Module {
  public:
   // Allocates and initialises the module's variables. Throws Error.
-  Module(Device& device, ptx::Module code);
+  Module(Device& device, ptx::Module code, const ModuleHome& home = {});
   // One of the deferred kernels of `whole`, whose variables it uses.
   Module(const Module& whole, ptx::Excerpt excerpt);
   Module(const Module&) = delete;
   Module& operator=(const Module&) = delete;
-  ~Module();
 
   const ptx::Module& code() const { return code_; }
   std::vector<std::string_view> kernel_names() const;
@@ -45,6 +51,7 @@ class Module {
   isa::Texture* find_texture(std::string_view name);  // a launch copies it when it is made
 
   Device& device() const { return device_; }
+  u32 ordinal() const { return ordinal_; }  // of the device that its variables are on
   const Allocation& constants() const { return constants_; }
 
   // A module has its own, unless it is given its context's before any launch.
@@ -56,13 +63,15 @@ class Module {
   const isa::Texture* texture_of(u32 variable) const;
 
  private:
-  void allocate_variables();
-  Allocation allocate_zeroed(u64 size, MemoryKind kind = MemoryKind::Device);
+  class Allocations;
+
+  void allocate_variables(const Module* sibling);
+  u64 allocate_global(const ptx::Variable& variable);
   u64 host_address_of(u32 variable) const;
   void initialise(u32 variable);
-  void free_variables();
 
   Device& device_;
+  const u32 ordinal_;
   ptx::Module code_;
   std::shared_ptr<Libc> libc_;
   std::vector<std::unique_ptr<Kernel>> kernels_;
@@ -70,7 +79,8 @@ class Module {
   std::map<std::string_view, u32> variables_by_name_;
   std::map<u32, isa::Texture> textures_;
   std::vector<u64> addresses_;
-  std::vector<u64> allocations_;
+  std::shared_ptr<Allocations> own_;
+  std::shared_ptr<Allocations> managed_;
   Allocation constants_;
   std::shared_ptr<DeferredKernels> deferred_;
   const Module* whole_ = nullptr;

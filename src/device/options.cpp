@@ -10,7 +10,6 @@
 #include <cstdlib>
 #include <span>
 
-#include "device/cgroup.h"
 #include "device/error.h"
 #include "ptx/vocabulary.h"
 
@@ -19,8 +18,9 @@ namespace {
 
 constexpr unsigned kMaxThreads = CPU_SETSIZE;
 
-constexpr auto kOptionNames = std::to_array<std::string_view>(
-    {"engine", "threads", "arch", "simd", "stats", "cache", "perf-map", "disable", "dump"});
+constexpr auto kOptionNames =
+    std::to_array<std::string_view>({"engine", "threads", "devices", "arch", "simd", "stats",
+                                     "cache", "perf-map", "disable", "dump"});
 
 // In the order of their enumerations.
 constexpr auto kEngines = std::to_array<std::string_view>({"auto", "jit", "interpreter"});
@@ -47,11 +47,11 @@ unsigned to_number(std::string_view text) {
   return end == text.data() + text.size() ? number : 0;
 }
 
-unsigned parse_threads(std::string_view value) {
-  const unsigned threads = to_number(value);
-  if (threads >= 1 && threads <= kMaxThreads) return threads;
+unsigned parse_count(std::string_view name, std::string_view value, unsigned most) {
+  const unsigned count = to_number(value);
+  if (count >= 1 && count <= most) return count;
   throw Error(Failure::InvalidValue,
-              fmt::format("threads must be a number from 1 to {}, not '{}'", kMaxThreads, value));
+              fmt::format("{} must be a number from 1 to {}, not '{}'", name, most, value));
 }
 
 unsigned parse_architecture(std::string_view value) {
@@ -86,18 +86,11 @@ flow::PassSet parse_passes(std::string_view name, std::string_view value, bool o
 
 }  // namespace
 
-unsigned available_cores() {
-  static const u64 quota = cgroup_cores().value_or(kMaxThreads);
-  cpu_set_t cores;
-  // This fails only where the machine has more cores than the set can hold.
-  const bool known = sched_getaffinity(0, sizeof cores, &cores) == 0;
-  return std::min<u64>(known ? CPU_COUNT(&cores) : kMaxThreads, quota);
-}
-
 void set_option(Options& options, std::string_view name, std::string_view value) {
   choose("an option", name, kOptionNames);
   if (name == "engine") options.engine = static_cast<Engine>(choose(name, value, kEngines));
-  if (name == "threads") options.threads = parse_threads(value);
+  if (name == "threads") options.threads = parse_count(name, value, kMaxThreads);
+  if (name == "devices") options.devices = parse_count(name, value, kMaxDevices);
   if (name == "arch") options.architecture = parse_architecture(value);
   if (name == "simd") options.simd = parse_simd(value);
   if (name == "stats") options.stats = choose(name, value, kSwitch) == 1;
@@ -116,7 +109,10 @@ std::string variable_for_option(std::string_view name) {
 
 Options options_from_environment() {
   const char* nvidias_switch = std::getenv("CUDA_CACHE_DISABLE");
-  Options options{.cache = nvidias_switch == nullptr || std::string_view(nvidias_switch) != "1"};
+  const CoreShare share = share_of_cores();
+  Options options{.threads = share.workers,
+                  .cache = nvidias_switch == nullptr || std::string_view(nvidias_switch) != "1",
+                  .spins = !share.is_contended};
   for (const std::string_view name : kOptionNames) {
     const std::string variable = variable_for_option(name);
     const char* value = std::getenv(variable.c_str());

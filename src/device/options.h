@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "base/simd.h"
+#include "device/cores.h"
 #include "flow/tuning.h"
 
 namespace softwarp::device {
@@ -16,8 +17,7 @@ enum class Engine : u8 {
   Changing,  // for tests: as Auto is in a long block, but from the first few loops on
 };
 
-// The cores that this process may use, by its affinity mask and its cgroup's quota.
-unsigned available_cores();
+constexpr unsigned kMaxDevices = 16;
 
 struct Options {
   Engine engine = Engine::Auto;
@@ -28,6 +28,8 @@ struct Options {
   bool cache = false;     // whether compiled code is kept on disk
   bool perf_map = false;  // whether compiled code is named for `perf`
   flow::Tuning tuning;
+  unsigned devices = 1;  // that the API presents; they share the workers and divide the memory
+  bool spins = true;     // whether a thread with nothing to do watches for a while before it sleeps
 };
 
 // Sets an option, such as "engine" or "arch", from text as a user writes it. A switch is "0" or
@@ -37,7 +39,8 @@ void set_option(Options& options, std::string_view name, std::string_view value)
 // "SOFTWARP_ENGINE" for "engine".
 std::string variable_for_option(std::string_view name);
 
-// The defaults, changed by each variable that is set. Throws as set_option does.
+// The defaults, with a rank's share of the cores, changed by each variable that is set. Throws as
+// set_option does.
 Options options_from_environment();
 
 }  // namespace softwarp::device

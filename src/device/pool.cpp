@@ -96,9 +96,10 @@ Pool::Entry Pool::grow(u64 size) {
                 fmt::format("cannot allocate {} bytes from a pool with {} left", size, left));
   }
   // Rounding must not be why a later allocation fails.
-  const u64 total = memory_.total_bytes();
-  const bool has_slack = limit_ >= total && size <= total / 16 && memory_.free_bytes() > total / 2;
-  Entry entry{memory_.storage().take(has_slack ? rounded(size) : size, placement_of(purpose_))};
+  const u64 total = memory_.share_bytes();
+  const bool has_slack =
+      limit_ >= total && size <= total / 16 && memory_.free_bytes(purpose_.device) > total / 2;
+  Entry entry{memory_.storage().take(has_slack ? rounded(size) : size, purpose_)};
   add(usage_.reserved, entry.block->size);
   return entry;
 }

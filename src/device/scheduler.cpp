@@ -111,7 +111,8 @@ void Scheduler::wait_for_state(Task& task, Task::State state) {
   const auto reached = [&] { return task.state_.load() >= state; };
   if (reached()) return;
   // Yields rather than pauses, since the worker may need this very core.
-  for (const auto end = Task::Clock::now() + kSpinTime; Task::Clock::now() < end;) {
+  const auto end = Task::Clock::now() + kSpinTime;
+  while (device_.options().spins && Task::Clock::now() < end) {
     std::this_thread::yield();
     if (reached()) return;
   }

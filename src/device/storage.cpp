@@ -52,11 +52,6 @@ u64 try_to_reserve(u64 size, u64 alignment, u64 hint, u64 slack) {
 
 }  // namespace
 
-Placement placement_of(const Purpose& purpose) {
-  if (purpose.exportable) return Placement::Alone;
-  return purpose.kind == MemoryKind::Device ? Placement::WithDevice : Placement::WithHost;
-}
-
 BlockPtr make_block(u64 address, u64 size, std::function<void()> give_back) {
   static std::atomic<u64> last_id = 0;
   return {new Block{address, size, ++last_id},
@@ -66,25 +61,28 @@ BlockPtr make_block(u64 address, u64 size, std::function<void()> give_back) {
           }};
 }
 
-Storage::Storage()
+Storage::Storage(u32 devices)
     : total_(usable_memory() / Memory::kAlignment * Memory::kAlignment),
-      arena_(total_ * kAddressesPerByte) {}
+      share_(total_ / devices / Memory::kAlignment * Memory::kAlignment),
+      arena_(total_ * kAddressesPerByte),
+      used_on_(devices) {}
 
-BlockPtr Storage::take(u64 size, Placement placement) {
+BlockPtr Storage::take(u64 size, const Purpose& purpose) {
+  // The other blocks on a small one's pages are shared with another process when it is.
   Slabs* slabs = nullptr;
-  if (size <= Slabs::kLargest && placement != Placement::Alone) {
-    slabs = placement == Placement::WithDevice ? &device_slabs_ : &host_slabs_;
+  if (size <= Slabs::kLargest && !purpose.exportable) {
+    slabs = purpose.kind == MemoryKind::Device ? &device_slabs_ : &host_slabs_;
   }
   std::unique_lock taking(mutex_);
-  expect_room(size);
+  expect_room(size, purpose);
   const u64 address = slabs != nullptr ? slabs->take(size) : map_staggered(size);
-  const u64 bytes = round_up(size, Memory::kAlignment);
-  used_ += bytes;
+  const auto bytes = static_cast<i64>(round_up(size, Memory::kAlignment));
+  count(bytes, purpose);
   taking.unlock();
 
-  return make_block(address, bytes, [this, slabs, address, bytes] {
+  return make_block(address, bytes, [this, slabs, address, bytes, purpose] {
     const std::lock_guard lock(mutex_);
-    used_ -= bytes;
+    count(-bytes, purpose);
     if (slabs != nullptr) {
       slabs->give_back(address);
     } else {
@@ -93,15 +91,16 @@ BlockPtr Storage::take(u64 size, Placement placement) {
   });
 }
 
-BlockPtr Storage::charge(u64 size) {
+BlockPtr Storage::charge(u64 size, const Purpose& purpose) {
+  const auto bytes = static_cast<i64>(size);
   {
     const std::lock_guard lock(mutex_);
-    expect_room(size);
-    used_ += size;
+    expect_room(size, purpose);
+    count(bytes, purpose);
   }
-  return make_block(0, size, [this, size] {
+  return make_block(0, size, [this, bytes, purpose] {
     const std::lock_guard lock(mutex_);
-    used_ -= size;
+    count(-bytes, purpose);
   });
 }
 
@@ -148,16 +147,27 @@ bool Storage::contains(u64 address) const {
   return address < start + size + kGuard;
 }
 
-u64 Storage::free_bytes() const {
+u64 Storage::free_bytes(u32 device) const {
   const std::lock_guard lock(mutex_);
-  return total_ - used_;
+  return room_on(device);
 }
 
-void Storage::expect_room(u64 size) const {
-  if (size <= total_ - used_) return;
+u64 Storage::room_on(u32 device) const {
+  return std::min(share_ - used_on_[device], total_ - used_);
+}
+
+void Storage::expect_room(u64 size, const Purpose& purpose) const {
+  const bool is_on_device = purpose.kind == MemoryKind::Device;
+  const u64 room = is_on_device ? room_on(purpose.device) : total_ - used_;
+  if (size <= room) return;
   throw Error(Failure::OutOfMemory,
               fmt::format("cannot allocate {} bytes of device memory: {} of {} are free", size,
-                          total_ - used_, total_));
+                          room, is_on_device ? share_ : total_));
+}
+
+void Storage::count(i64 bytes, const Purpose& purpose) {
+  used_ += bytes;
+  if (purpose.kind == MemoryKind::Device) used_on_[purpose.device] += bytes;
 }
 
 u64 Storage::map_staggered(u64 size) {

@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <mutex>
+#include <vector>
 
 #include "device/arena.h"
 #include "device/memory.h"
@@ -11,25 +12,19 @@
 
 namespace softwarp::device {
 
-// Which other blocks a small one may have on its pages. They are shared with another process when
-// it is.
-enum class Placement : u8 { WithDevice, WithHost, Alone };
-
-Placement placement_of(const Purpose& purpose);
-
 // `give_back`, if there is one, is called when the block's last owner lets go.
 BlockPtr make_block(u64 address, u64 size, std::function<void()> give_back = {});
 
 // Safe to use from many threads. Must outlive its blocks. Making one throws Error(OutOfMemory).
 class Storage {
  public:
-  Storage();
+  explicit Storage(u32 devices);
 
   // `size` is at least 1, and the contents are unspecified.
-  BlockPtr take(u64 size, Placement placement);
+  BlockPtr take(u64 size, const Purpose& purpose);
 
   // A block with no address, which only counts `size` bytes as used.
-  BlockPtr charge(u64 size);
+  BlockPtr charge(u64 size, const Purpose& purpose);
 
   // Addresses outside the arena, with nothing mapped at or near them. They start on a huge page,
   // and at `hint` if they can. `alignment` is 0 or a power of two.
@@ -45,20 +40,25 @@ class Storage {
   bool contains(u64 address) const;
 
   u64 total_bytes() const { return total_; }
-  u64 free_bytes() const;
+  u64 share_bytes() const { return share_; }
+  u64 free_bytes(u32 device) const;
 
  private:
   // These need the mutex.
-  void expect_room(u64 size) const;
+  u64 room_on(u32 device) const;
+  void expect_room(u64 size, const Purpose& purpose) const;
+  void count(i64 bytes, const Purpose& purpose);
   u64 map_staggered(u64 size);
 
   const u64 total_;
+  const u64 share_;
   mutable std::mutex mutex_;
   Arena arena_;
   Slabs device_slabs_{arena_, Memory::kAlignment};
   Slabs host_slabs_{arena_, Memory::kAlignment};
   std::map<u64, u64> reservations_;  // bytes by address
   u64 used_ = 0;
+  std::vector<u64> used_on_;  // each device
   u64 large_count_ = 0;
 };
 

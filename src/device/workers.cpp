@@ -204,7 +204,7 @@ void Workers::refresh(Jobs& jobs, u64& seen) {
 }
 
 bool Workers::await_jobs(u64 seen) {
-  const u64 deadline = now_nanoseconds() + kWatchNanoseconds;
+  const u64 deadline = now_nanoseconds() + (spins_ ? kWatchNanoseconds : 0);
   while (generation_ == seen && now_nanoseconds() < deadline) std::this_thread::yield();
   std::unique_lock lock(mutex_);
   ++sleepers_;

@@ -51,7 +51,7 @@ void release(Driver& driver, u64 address, std::initializer_list<MemoryKind> kind
 
 CUresult cuMemGetInfo_v2(size_t* free_bytes, size_t* total_bytes) {
   return call([&](Driver& driver, Context&) {
-    set_if_wanted(free_bytes, driver.memory().free_bytes());
+    set_if_wanted(free_bytes, driver.memory().free_bytes(0));
     set_if_wanted(total_bytes, driver.memory().total_bytes());
   });
 }

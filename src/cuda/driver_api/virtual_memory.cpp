@@ -128,8 +128,8 @@ CUresult cuMemCreate(Handle* handle, size_t bytes, const CUmemAllocationProp* pr
     if (properties->allocFlags.gpuDirectRDMACapable != 0) unsupported("memory for GPUDirect RDMA");
     // Compression is a hint, and programs ask afterwards whether they got it.
     physical->properties.allocFlags.compressionType = CU_MEM_ALLOCATION_COMP_NONE;
-    physical->charge =
-        pools().making_room(bytes, [&] { return driver.memory().storage().charge(bytes); });
+    physical->charge = pools().making_room(
+        bytes, [&] { return driver.memory().storage().charge(bytes, physical->purpose); });
     physical->pages = pages_for(*physical, bytes);
     *handle = handles().retain(physical);
   });
