@@ -29,3 +29,5 @@ function(softwarp_example name)
 endfunction()
 
 softwarp_example(mandelbrot mandelbrot.cu)
+softwarp_example(kv_cache)
+softwarp_example(tensor_convert)

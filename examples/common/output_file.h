@@ -15,9 +15,10 @@ namespace example {
 class OutputFile {
  public:
   // Open it before the work starts: a bad path then costs no time.
-  explicit OutputFile(const std::string& path) : path_(std::filesystem::weakly_canonical(path)) {
+  explicit OutputFile(const std::string& path) : path_(path) {
     // A device or a pipe cannot be replaced, and is written directly.
     if (!std::filesystem::exists(path_) || std::filesystem::is_regular_file(path_)) {
+      path_ = std::filesystem::weakly_canonical(path_);  // a link's target is what gets replaced
       draft_ = path_.string() + ".part" + std::to_string(getpid());
     }
     stream_.open(draft_.empty() ? path_ : draft_, std::ios::binary);
