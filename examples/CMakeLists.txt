@@ -31,3 +31,11 @@ endfunction()
 softwarp_example(mandelbrot mandelbrot.cu)
 softwarp_example(kv_cache)
 softwarp_example(tensor_convert)
+
+softwarp_example(lanczos)
+set(MPI_CXX_SKIP_MPICXX ON) # only the C interface
+find_package(MPI COMPONENTS CXX)
+if(MPI_FOUND)
+  target_compile_definitions(lanczos PRIVATE LANCZOS_MPI)
+  target_link_libraries(lanczos PRIVATE MPI::MPI_CXX)
+endif()

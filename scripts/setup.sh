@@ -127,7 +127,8 @@ need_cuda() {
 readonly common_packages=(cmake ninja-build pkg-config ccache mold
   libfmt-dev libelf-dev liblz4-dev libzstd-dev)
 readonly product_packages=(llvm-19-dev zlib1g-dev libcli11-dev nlohmann-json3-dev libxxhash-dev)
-readonly test_packages=(libgtest-dev libgmock-dev librapidcheck-dev libmpfr-dev)
+readonly test_packages=(libgtest-dev libgmock-dev librapidcheck-dev libmpfr-dev
+  libopenmpi-dev openmpi-bin)
 
 # need_for_product [PACKAGE...], and likewise below: with more packages, in the same run of apt.
 need_for_product() {
