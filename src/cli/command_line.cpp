@@ -89,6 +89,7 @@ void add_device_settings(CLI::App& command, Settings& settings) {
 CLI::App& add_run(CLI::App& app, RunRequest& request) {
   CLI::App& command = *app.add_subcommand("run", "Run a CUDA program on the CPU");
   add_device_settings(command, request.settings);
+  add_setting(command, request.settings, "devices", "N", "Devices to present (default: 1)");
   // For the help alone: take_program removes these before CLI11 sees them.
   command.add_option("PROGRAM", "The program, found as a shell would find it")->type_name("");
   command.add_option("ARGS", "Its arguments")->type_name("")->expected(0, -1);

@@ -25,7 +25,10 @@ u64 bytes_of(const Array& array) {
 }
 
 u64 allocate(Context& context, u64 bytes) {
-  return Driver::get().memory().allocate(bytes, {device::MemoryKind::Device, context.id}).address;
+  return Driver::get()
+      .memory()
+      .allocate(bytes, purpose_in(context, device::MemoryKind::Device))
+      .address;
 }
 
 // A dimension that the array lacks stays 0.

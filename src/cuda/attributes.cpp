@@ -1,6 +1,6 @@
 #include "cuda/attributes.h"
 
-#include "cuda/status.h"
+#include "cuda/driver.h"
 #include "cuda/texture_limits.h"
 #include "device/limits.h"
 #include "device/memory.h"
@@ -83,8 +83,11 @@ constexpr Attribute kAttributes[] = {
 
 }  // namespace
 
-int device_attribute(const device::Options& options, CUdevice_attribute attribute) {
+int device_attribute(CUdevice device, CUdevice_attribute attribute) {
+  const Driver& driver = Driver::get();
+  const device::Options& options = driver.options();
   require(attribute > 0 && attribute < CU_DEVICE_ATTRIBUTE_MAX);
+  if (attribute == CU_DEVICE_ATTRIBUTE_PCI_BUS_ID) return driver.indices[device];
   if (attribute == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) return options.threads;
   if (attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) return options.architecture / 10;
   if (attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR) return options.architecture % 10;

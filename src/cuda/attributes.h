@@ -1,8 +1,7 @@
-// What the device says about itself.
+// What a device says about itself.
 #pragma once
 
 #include "cuda/api.h"
-#include "device/options.h"
 
 namespace softwarp::cuda {
 
@@ -10,6 +9,6 @@ constexpr int kMaxPitch = 0x7fffffff;
 constexpr int kMaxLinearTextureWidth = 1 << 28;  // in elements
 
 // Fails for an attribute that cuda.h does not have.
-int device_attribute(const device::Options& options, CUdevice_attribute attribute);
+int device_attribute(CUdevice device, CUdevice_attribute attribute);
 
 }  // namespace softwarp::cuda

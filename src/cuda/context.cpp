@@ -1,5 +1,7 @@
 #include "cuda/context.h"
 
+#include <algorithm>
+
 #include "cuda/driver.h"
 #include "cuda/stream.h"
 #include "cuda/thread_state.h"
@@ -7,8 +9,8 @@
 
 namespace softwarp::cuda {
 
-Context::Context(CUcontext own_handle, unsigned initial_flags)
-    : handle(own_handle), id(new_id()), flags(initial_flags) {
+Context::Context(CUcontext own_handle, CUdevice own_device, unsigned initial_flags)
+    : handle(own_handle), device(own_device), id(new_id()), flags(initial_flags) {
   limits[CU_LIMIT_STACK_SIZE] = 1024;
   limits[CU_LIMIT_PRINTF_FIFO_SIZE] = 1 << 20;
   limits[CU_LIMIT_MALLOC_HEAP_SIZE] = device::Heap::kDefaultBytes;
@@ -24,12 +26,14 @@ void Context::check() const {
   if (fault() != nullptr) fail(status());
 }
 
-Contexts::Contexts(Driver& driver) : driver_(driver), primary_(new_handle<CUcontext>()) {}
+Contexts::Contexts(Driver& driver) : driver_(driver), primaries_(driver.indices.size()) {
+  for (Primary& primary : primaries_) primary.handle = new_handle<CUcontext>();
+}
 
-CUcontext Contexts::create(unsigned flags) {
+CUcontext Contexts::create(CUdevice device, unsigned flags) {
   auto* const handle = new_handle<CUcontext>();
   const Lock lock(mutex_);
-  add(handle, flags);
+  add(handle, device, flags);
   return handle;
 }
 
@@ -53,40 +57,78 @@ std::shared_ptr<Context> Contexts::find_by_id(u64 id) const {
   return nullptr;
 }
 
-CUcontext Contexts::retain_primary() {
+std::vector<std::shared_ptr<Context>> Contexts::all() const {
+  std::vector<std::shared_ptr<Context>> contexts;
   const Lock lock(mutex_);
-  if (!living_.contains(primary_)) add(primary_, primary_flags_);
-  ++primary_users_;
-  return primary_;
+  contexts.reserve(living_.size());
+  for (const auto& [handle, context] : living_) contexts.push_back(context);
+  return contexts;
 }
 
-void Contexts::release_primary() {
+std::optional<CUdevice> Contexts::device_if_primary(CUcontext handle) const {
+  const auto primary = std::ranges::find(primaries_, handle, &Primary::handle);
+  if (primary == primaries_.end()) return std::nullopt;
+  return primary - primaries_.begin();
+}
+
+CUcontext Contexts::retain_primary(CUdevice device) {
+  const Lock lock(mutex_);
+  Primary& primary = primaries_[device];
+  if (!living_.contains(primary.handle)) add(primary.handle, device, primary.flags);
+  ++primary.users;
+  return primary.handle;
+}
+
+void Contexts::release_primary(CUdevice device) {
   Lock lock(mutex_);
-  require(primary_users_ > 0, CUDA_ERROR_INVALID_CONTEXT);
-  if (--primary_users_ == 0) remove(primary_, std::move(lock));
+  Primary& primary = primaries_[device];
+  require(primary.users > 0, CUDA_ERROR_INVALID_CONTEXT);
+  if (--primary.users == 0) remove(primary.handle, std::move(lock));
 }
 
-void Contexts::reset_primary() {
+void Contexts::reset_primary(CUdevice device) {
   Lock lock(mutex_);
-  primary_flags_ = 0;
-  remove(primary_, std::move(lock));
+  primaries_[device].flags = 0;
+  remove(primaries_[device].handle, std::move(lock));
 }
 
-void Contexts::set_primary_flags(unsigned flags) {
+void Contexts::set_primary_flags(CUdevice device, unsigned flags) {
   const Lock lock(mutex_);
-  primary_flags_ = flags;
-  if (living_.contains(primary_)) living_.at(primary_)->flags = flags;
+  Primary& primary = primaries_[device];
+  primary.flags = flags;
+  if (living_.contains(primary.handle)) living_.at(primary.handle)->flags = flags;
 }
 
-Contexts::PrimaryState Contexts::primary_state() const {
+Contexts::PrimaryState Contexts::primary_state(CUdevice device) const {
   const Lock lock(mutex_);
-  const bool active = living_.contains(primary_);
-  return {active ? living_.at(primary_)->flags.load() : primary_flags_, active};
+  const Primary& primary = primaries_[device];
+  const bool active = living_.contains(primary.handle);
+  return {active ? living_.at(primary.handle)->flags.load() : primary.flags, active};
 }
 
-void Contexts::add(CUcontext handle, unsigned flags) {
-  const auto context = std::make_shared<Context>(handle, flags);
-  context->libc = std::make_shared<device::Libc>(driver_.memory(), 0);
+bool Contexts::add_peer(const Context& context, const Context& peer) {
+  const Peering peering{context.id, peer.id, peer.device};
+  const Lock lock(mutex_);
+  if (std::ranges::count(peerings_, peering) != 0) return false;
+  peerings_.push_back(peering);
+  return true;
+}
+
+bool Contexts::remove_peer(const Context& context, const Context& peer) {
+  const Lock lock(mutex_);
+  return std::erase(peerings_, Peering{context.id, peer.id, peer.device}) != 0;
+}
+
+bool Contexts::has_peer_on(const Context& context, CUdevice device) const {
+  const Lock lock(mutex_);
+  return std::ranges::any_of(peerings_, [&](const Peering& peering) {
+    return peering.context == context.id && peering.peer_device == device;
+  });
+}
+
+void Contexts::add(CUcontext handle, CUdevice device, unsigned flags) {
+  const auto context = std::make_shared<Context>(handle, device, flags);
+  context->libc = std::make_shared<device::Libc>(driver_.memory(), device);
   context->legacy_stream =
       driver_.resources.add(std::make_shared<Stream>(*context, device::Stream::Kind::Legacy));
   living_.emplace(handle, context);
@@ -94,9 +136,12 @@ void Contexts::add(CUcontext handle, unsigned flags) {
 
 void Contexts::remove(CUcontext handle, Lock lock) {
   const auto entry = living_.extract(handle);
-  lock.unlock();  // other contexts go on while this one's work ends
   if (entry.empty()) return;
   Context& context = *entry.mapped();
+  std::erase_if(peerings_, [&](const Peering& peering) {
+    return peering.context == context.id || peering.peer == context.id;
+  });
+  lock.unlock();  // other contexts go on while this one's work ends
   context.destroyed = true;
   driver_.scheduler.wait(context);
   driver_.resources.remove_all_of(context);
@@ -110,6 +155,11 @@ std::shared_ptr<Context> current_context() {
   std::shared_ptr<Context> context = contexts.find(stack.back());
   require(context != nullptr, CUDA_ERROR_CONTEXT_IS_DESTROYED);
   return context;
+}
+
+std::shared_ptr<Context> current_context_if_any() {
+  const std::vector<CUcontext>& stack = thread_state().context_stack;
+  return stack.empty() ? nullptr : Driver::get().contexts.find(stack.back());
 }
 
 std::shared_ptr<Context> find_context(CUcontext handle) {

@@ -2,10 +2,12 @@
 
 #include <pthread.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cstdio>
 #include <mutex>
 
+#include "cuda/identity.h"
 #include "cuda/pools.h"
 #include "cuda/report.h"
 #include "cuda/runtime/registry.h"
@@ -36,8 +38,10 @@ void refuse_if_forked() {
 }  // namespace
 
 Driver::Driver(const device::Options& options)
-    : device(options),
+    : indices(visible_devices(options.devices)),
+      device(options),
       scheduler(device, [](const device::Error& fault) { report(fault.what()); }),
+      virtual_memory(device.memory()),
       contexts(*this) {}
 
 void Driver::initialise() {
@@ -62,6 +66,12 @@ Driver& Driver::get() {
   require(driver != nullptr, CUDA_ERROR_NOT_INITIALIZED);
   require(!thread_state().in_host_function, CUDA_ERROR_NOT_PERMITTED);
   return *driver;
+}
+
+std::optional<CUdevice> Driver::ordinal_of(unsigned index) const {
+  const auto found = std::ranges::find(indices, index);
+  if (found == indices.end()) return std::nullopt;
+  return found - indices.begin();
 }
 
 void Driver::synchronize(const Context& context) {

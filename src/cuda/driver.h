@@ -1,10 +1,11 @@
-// The process's one device, and all that the API keeps about it.
+// All that the API keeps about the process's devices. One device::Device does the work of all.
 #pragma once
 
 #include "cuda/context.h"
 #include "cuda/resources.h"
 #include "device/device.h"
 #include "device/scheduler.h"
+#include "device/virtual_memory.h"
 
 namespace softwarp::cuda {
 
@@ -22,8 +23,15 @@ class Driver {
   // Waits for the context's work, and fails with its sticky error.
   void synchronize(const Context& context);
 
+  CUdevice device_count() const { return static_cast<CUdevice>(indices.size()); }
+
+  // Nothing for a device that this process cannot see.
+  std::optional<CUdevice> ordinal_of(unsigned index) const;
+
+  const std::vector<unsigned> indices;  // by ordinal; see identity.h
   device::Device device;
   device::Scheduler scheduler;
+  device::VirtualMemory virtual_memory;
   Resources resources;
   Contexts contexts;
 
@@ -31,7 +39,21 @@ class Driver {
   explicit Driver(const device::Options& options);
 };
 
-inline void require_device(CUdevice device) { require(device == 0, CUDA_ERROR_INVALID_DEVICE); }
+inline void require_device(CUdevice device) {
+  require(device >= 0 && device < Driver::get().device_count(), CUDA_ERROR_INVALID_DEVICE);
+}
+
+// For memory that ends with the context.
+inline device::Purpose purpose_in(const Context& context, device::MemoryKind kind, u32 flags = 0) {
+  return {.kind = kind,
+          .owner = context.id,
+          .flags = flags,
+          .device = static_cast<u32>(context.device)};
+}
+
+inline CUdevice device_of(const device::Purpose& purpose) {
+  return static_cast<CUdevice>(purpose.device);
+}
 
 template <class Kind>
 std::shared_ptr<Kind> find(typename Kind::Handle handle) {

@@ -73,23 +73,30 @@ bool Library::is_loaded() const {
   return has_living_instance();
 }
 
-void Library::load_unclaimed() {
+// A module whose managed variables are still in use, or null.
+std::shared_ptr<device::Module> Library::sibling() const {
+  for (const Instance& instance : instances_) {
+    const std::shared_ptr<Module> module = instance.module.lock();
+    if (module != nullptr && !instance.context->destroyed) return module->loaded;
+  }
+  return unclaimed_;
+}
+
+void Library::load_unclaimed(u32 device) {
   require(failure_ == CUDA_SUCCESS, failure_);
   try {
-    latest_ = unclaimed_ = load();
+    latest_ = unclaimed_ = load({device, sibling().get()});
   } catch (const std::exception&) {
     const CUresult status = status_of_exception();
     if (status != CUDA_ERROR_OUT_OF_MEMORY) failure_ = status;
     fail(status);
   }
-  has_managed_variables_ =
-      std::ranges::any_of(unclaimed_->code().variables, &ptx::Variable::managed);
 }
 
 std::shared_ptr<device::Module> Library::any_module() {
   const std::lock_guard lock(mutex_);
   if (std::shared_ptr<device::Module> module = latest_.lock()) return module;
-  load_unclaimed();
+  load_unclaimed(0);
   return unclaimed_;
 }
 
@@ -98,16 +105,16 @@ CUmodule Library::module_in(Context& context) {
   for (const Instance& instance : instances_) {
     if (instance.context.get() == &context) return instance.handle;
   }
-  if (has_managed_variables_ && has_living_instance()) {
-    unsupported(name_ + ": using __managed__ variables in two contexts at once");
-  }
-  if (unclaimed_ == nullptr) load_unclaimed();
+  const u32 device = context.device;
+  if (unclaimed_ == nullptr || unclaimed_->ordinal() != device) load_unclaimed(device);
   const auto module = std::make_shared<Module>(context, std::exchange(unclaimed_, nullptr));
   module->is_in_library = true;
   auto* const handle = Driver::get().resources.add(module);
   std::erase_if(instances_, [](const Instance& each) { return each.context->destroyed.load(); });
   instances_.push_back({context.shared_from_this(), handle, module});
-  for (const auto& [kernel, settings] : settings_) apply(settings, handle, kernel);
+  for (const auto& [key, settings] : settings_) {
+    if (key.second == context.device) apply(settings, handle, key.first);
+  }
   return handle;
 }
 
@@ -141,19 +148,21 @@ CUkernel Library::kernel_handle(const std::string& name) {
   return handle;
 }
 
-Library::Settings Library::settings_of(const std::string& kernel) const {
+Library::Settings Library::settings_of(const std::string& kernel, CUdevice device) const {
   const std::lock_guard lock(mutex_);
-  const auto found = settings_.find(kernel);
+  const auto found = settings_.find({kernel, device});
   return found != settings_.end() ? found->second : Settings{};
 }
 
-void Library::change_settings(const std::string& kernel, const Settings& changes) {
+void Library::change_settings(const std::string& kernel, CUdevice device, const Settings& changes) {
   const std::lock_guard lock(mutex_);
-  Settings& settings = settings_[kernel];
+  Settings& settings = settings_[{kernel, device}];
   for (const auto setting : {&Settings::max_dynamic_shared_bytes, &Settings::shared_carveout}) {
     if (changes.*setting) settings.*setting = changes.*setting;
   }
-  for (const Instance& instance : instances_) apply(settings, instance.handle, kernel);
+  for (const Instance& instance : instances_) {
+    if (instance.context->device == device) apply(settings, instance.handle, kernel);
+  }
 }
 
 CUfunction LibraryKernel::function_in(Context& context) const {

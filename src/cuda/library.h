@@ -15,7 +15,7 @@ namespace softwarp::cuda {
 // Safe to use from many threads.
 class Library : public std::enable_shared_from_this<Library> {
  public:
-  // What cuKernelSetAttribute has set for one kernel.
+  // What cuKernelSetAttribute has set for one kernel on one device.
   struct Settings {
     std::optional<int> max_dynamic_shared_bytes;
     std::optional<int> shared_carveout;
@@ -41,10 +41,11 @@ class Library : public std::enable_shared_from_this<Library> {
   CUlibrary handle();
   CUkernel kernel_handle(const std::string& name);
 
-  Settings settings_of(const std::string& kernel) const;
+  Settings settings_of(const std::string& kernel, CUdevice device) const;
 
-  // Sets those that `changes` has, in every context, except where cuFuncSetAttribute has.
-  void change_settings(const std::string& kernel, const Settings& changes);
+  // Sets those that `changes` has, in each context of the device, except where cuFuncSetAttribute
+  // has.
+  void change_settings(const std::string& kernel, CUdevice device, const Settings& changes);
 
   // For messages.
   const std::string& name() const { return name_; }
@@ -52,8 +53,8 @@ class Library : public std::enable_shared_from_this<Library> {
  protected:
   explicit Library(std::string name) : name_(std::move(name)) {}
 
-  // Makes a module with variables of its own. The lock is held.
-  virtual std::shared_ptr<device::Module> load() = 0;
+  // Makes a new module. The lock is held.
+  virtual std::shared_ptr<device::Module> load(const device::ModuleHome& home) = 0;
 
   // These need the lock.
   bool has_living_instance() const;
@@ -68,18 +69,18 @@ class Library : public std::enable_shared_from_this<Library> {
     std::weak_ptr<Module> module;
   };
 
-  void load_unclaimed();
+  std::shared_ptr<device::Module> sibling() const;
+  void load_unclaimed(u32 device);
 
   const std::string name_;
   std::vector<Instance> instances_;
-  std::shared_ptr<device::Module> unclaimed_;  // goes to the next context
+  std::shared_ptr<device::Module> unclaimed_;  // goes to the next context, if that is on its device
   std::weak_ptr<device::Module> latest_;
-  bool has_managed_variables_ = false;
   CUresult failure_ = CUDA_SUCCESS;
 
   CUlibrary handle_ = nullptr;
   std::map<std::string, CUkernel> kernel_handles_;
-  std::map<std::string, Settings> settings_;
+  std::map<std::pair<std::string, CUdevice>, Settings> settings_;
 };
 
 // What a CUkernel stands for.

@@ -23,8 +23,10 @@ std::vector<ptx::Module> parse_units(const std::vector<image::Unit>& units) {
   return modules;
 }
 
-std::shared_ptr<device::Module> load_units(const std::vector<image::Unit>& units) {
-  return std::make_shared<device::Module>(Driver::get().device, ptx::link(parse_units(units)));
+std::shared_ptr<device::Module> load_units(const std::vector<image::Unit>& units,
+                                           const device::ModuleHome& home) {
+  return std::make_shared<device::Module>(Driver::get().device, ptx::link(parse_units(units)),
+                                          home);
 }
 
 void remove_parts(Module& module) {

@@ -17,7 +17,8 @@ std::string next_image_name();
 std::vector<ptx::Module> parse_units(const std::vector<image::Unit>& units);
 
 // Parses and links them.
-std::shared_ptr<device::Module> load_units(const std::vector<image::Unit>& units);
+std::shared_ptr<device::Module> load_units(const std::vector<image::Unit>& units,
+                                           const device::ModuleHome& home);
 
 // Ends the handles of the module's functions and textures.
 void remove_parts(Module& module);

@@ -45,7 +45,24 @@ inline device::Purpose purpose_at(CUmemLocation location, CUmemAllocationHandleT
   require(!exportable || location.type != CU_MEM_LOCATION_TYPE_HOST);
   return {.kind = is_device(location) ? device::MemoryKind::Device : device::MemoryKind::Pinned,
           .origin = origin,
-          .exportable = exportable};
+          .exportable = exportable,
+          .device = static_cast<u32>(is_device(location) ? location.id : 0)};
+}
+
+// A location as a shared file notes it, for a process that may number the devices otherwise.
+constexpr u32 kLocationTypes = 256;
+
+inline u32 note_of(CUmemLocation location) {
+  const u32 index = is_device(location) ? Driver::get().indices[location.id] : 0;
+  return index * kLocationTypes + location.type;
+}
+
+// Memory of a device that this process cannot see counts as its first device's.
+inline CUmemLocation location_in(u32 note) {
+  CUmemLocation location{CUmemLocationType(note % kLocationTypes), 0};
+  if (is_device(location))
+    location.id = Driver::get().ordinal_of(note / kLocationTypes).value_or(0);
+  return location;
 }
 
 // Whether it is device memory that cuMemAlloc or cuMemAllocPitch gave.

@@ -44,12 +44,16 @@ Pool::Pool(const CUmemPoolProps& wanted, std::shared_ptr<device::SharedFile> imp
       purpose(purpose_of(properties, handle, imported != nullptr)),
       is_imported(imported != nullptr),
       file(purpose.exportable
-               ? device::SharedFile::create(device::FileRole::Pool, properties.location.type)
+               ? device::SharedFile::create(device::FileRole::Pool, note_of(properties.location))
                : std::move(imported)),
-      blocks(Driver::get().memory(), purpose, wanted.maxSize != 0 ? wanted.maxSize : ~u64{0}),
-      device_access(purpose.kind == device::MemoryKind::Pinned
-                        ? CU_MEM_ACCESS_FLAGS_PROT_NONE
-                        : CU_MEM_ACCESS_FLAGS_PROT_READWRITE) {}
+      blocks(Driver::get().memory(), purpose, wanted.maxSize != 0 ? wanted.maxSize : ~u64{0}) {
+  for (CUdevice device = 0; device < Driver::get().device_count(); ++device) {
+    const bool is_own = purpose.kind == device::MemoryKind::Device && device == device_of(purpose);
+    if (is_own || purpose.kind == device::MemoryKind::Managed) {
+      device_access[device] = CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
+    }
+  }
+}
 
 Pools& pools() {
   static Pools instance;
@@ -99,8 +103,17 @@ void Pools::set_current(CUmemLocation location, CUmemAllocationType type, CUmemo
   const std::lock_guard lock(mutex_);
   Choice& choice = choice_for(location, type);
   require(!pool->is_imported && pool->properties.allocType == type &&
-          pool->properties.location.type == location.type);
+          pool->properties.location.type == location.type &&
+          (!is_device(location) || pool->properties.location.id == location.id));
   choice.current = pool;
+}
+
+// An imported pool may have gone before its allocations.
+CUmemAccess_flags Pools::access_from(CUdevice device, const device::Purpose& purpose) const {
+  const std::lock_guard lock(mutex_);
+  const auto entry = entries_.find(reinterpret_cast<CUmemoryPool>(purpose.pool));
+  if (entry == entries_.end()) return CU_MEM_ACCESS_FLAGS_PROT_NONE;
+  return entry->second.pool->device_access[device];
 }
 
 void Pools::free(const device::Allocation& allocation, device::Pool::LastUse last_use) {
@@ -123,7 +136,7 @@ void Pools::release_excess() {
 
 Pools::Choice& Pools::choice_for(CUmemLocation location, CUmemAllocationType type) {
   location = location_for(location, type);
-  const Key key{location.type, type};
+  const Key key{location.type, location.id, type};
   if (!choices_.contains(key)) {
     const auto pool =
         std::make_shared<Pool>(CUmemPoolProps{.allocType = type, .location = location});

@@ -1,9 +1,10 @@
-// Memory pools as the API knows them. They belong to the device, and so outlive contexts.
+// Memory pools as the API knows them. They belong to a location, and so outlive contexts.
 #pragma once
 
 #include <concepts>
 #include <map>
 #include <mutex>
+#include <tuple>
 
 #include "cuda/driver.h"
 #include "device/pool.h"
@@ -25,7 +26,7 @@ struct Pool {
 
   // Stored only. The first three are the CU_MEMPOOL_ATTR_REUSE_* policies.
   std::array<std::atomic<int>, 3> reuse_policies{1, 1, 1};
-  std::atomic<CUmemAccess_flags> device_access;
+  std::array<std::atomic<CUmemAccess_flags>, device::kMaxDevices> device_access{};
 };
 
 // Safe to use from many threads.
@@ -43,6 +44,7 @@ class Pools {
   void set_current(CUmemLocation location, CUmemAllocationType type, CUmemoryPool handle);
 
   // For an allocation whose origin is a pool.
+  CUmemAccess_flags access_from(CUdevice device, const device::Purpose& purpose) const;
   void free(const device::Allocation& allocation, device::Pool::LastUse last_use = {});
 
   // What a pool does when the program synchronises.
@@ -61,7 +63,7 @@ class Pools {
   }
 
  private:
-  using Key = std::pair<CUmemLocationType, CUmemAllocationType>;
+  using Key = std::tuple<CUmemLocationType, int, CUmemAllocationType>;
 
   struct Entry {
     std::shared_ptr<Pool> pool;

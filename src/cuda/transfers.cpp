@@ -6,6 +6,9 @@
 //   page-locked or managed    waits         early
 //   from pageable memory      waits         early if small, by way of a copy
 //   to pageable memory        waits         waits
+//
+// A synchronous copy within device memory also takes its place in the default stream of each other
+// device whose memory it is.
 #include "cuda/transfers.h"
 
 #include "cuda/driver.h"
@@ -37,6 +40,28 @@ void issue(const Stream& stream, Timing timing, device::Transfer transfer) {
   }
 }
 
+// The default streams of the other devices that a copy within device memory touches.
+std::vector<std::shared_ptr<Stream>> peer_streams(const Context& context,
+                                                  std::initializer_list<u64> addresses) {
+  Driver& driver = Driver::get();
+  std::vector<std::shared_ptr<Stream>> streams;
+  if (driver.device_count() == 1) return streams;
+  for (const u64 address : addresses) {
+    const std::optional<device::Allocation> allocation = driver.memory().find(address);
+    if (!allocation || allocation->purpose.kind != device::MemoryKind::Device) return {};
+    const CUdevice device = device_of(allocation->purpose);
+    if (device == context.device) continue;
+    std::shared_ptr<Context> peer = driver.contexts.find_by_id(allocation->purpose.owner);
+    if (peer == nullptr) peer = driver.contexts.find(driver.contexts.primary_handle(device));
+    if (peer != nullptr) streams.push_back(find<Stream>(peer->legacy_stream));
+  }
+  return streams;
+}
+
+void follow(const Stream& stream, const Stream& earlier) {
+  stream.submit(device::Marker{}, earlier.submit(device::Marker{}));
+}
+
 }  // namespace
 
 void copy(const Stream& stream, Timing timing, const device::Region& destination,
@@ -45,7 +70,20 @@ void copy(const Stream& stream, Timing timing, const device::Region& destination
   if (timing == Timing::Asynchronous && is_capturing(stream)) {
     return capture(stream, CopyNode(destination, source, extent));
   }
-  issue(stream, timing, {Driver::get().memory(), destination, source, extent});
+  device::Transfer transfer(Driver::get().memory(), destination, source, extent);
+  if (timing == Timing::Asynchronous) return issue(stream, timing, std::move(transfer));
+  const auto peers = peer_streams(*stream.context, {destination.address, source.address});
+  for (const auto& peer : peers) follow(stream, *peer);
+  issue(stream, timing, std::move(transfer));
+  for (const auto& peer : peers) follow(*peer, stream);
+}
+
+void copy_box(const Stream& stream, Timing timing, const CUDA_MEMCPY3D& description) {
+  const auto [destination, source, extent] = describe_copy(description);
+  if (timing == Timing::Asynchronous && !extent.empty() && is_capturing(stream)) {
+    return capture(stream, CopyNode::from(description));
+  }
+  copy(stream, timing, destination, source, extent);
 }
 
 void fill(const Stream& stream, Timing timing, const device::Region& destination,

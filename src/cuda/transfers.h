@@ -21,6 +21,9 @@ BoxCopy describe_copy(const CUDA_MEMCPY3D& description);
 void copy(const Stream& stream, Timing timing, const device::Region& destination,
           const device::Region& source, const device::Extent& extent);
 
+// A captured one keeps the description, since its arrays count when the graph is updated.
+void copy_box(const Stream& stream, Timing timing, const CUDA_MEMCPY3D& description);
+
 void fill(const Stream& stream, Timing timing, const device::Region& destination,
           device::Pattern pattern, const device::Extent& extent);
 

@@ -18,7 +18,7 @@ void Advice::set(Topic topic, u64 offset, u64 bytes, u64 value) {
   const u64 first = offset / kPageBytes;
   const u64 end = page_after(offset, bytes);
   const std::lock_guard lock(mutex_);
-  std::map<u64, u64>& changes = changes_[static_cast<size_t>(topic)];
+  std::map<u64, u64>& changes = changes_[topic];
   const u64 following = value_before(changes, end + 1);
   changes.erase(changes.lower_bound(first), changes.upper_bound(end));
   if (value != value_before(changes, first)) changes[first] = value;
@@ -28,7 +28,8 @@ void Advice::set(Topic topic, u64 offset, u64 bytes, u64 value) {
 u64 Advice::common(Topic topic, u64 offset, u64 bytes) const {
   const u64 first = offset / kPageBytes;
   const std::lock_guard lock(mutex_);
-  const std::map<u64, u64>& changes = changes_[static_cast<size_t>(topic)];
+  if (!changes_.contains(topic)) return 0;
+  const std::map<u64, u64>& changes = changes_.at(topic);
   const auto next = changes.upper_bound(first);
   if (next != changes.end() && next->first < page_after(offset, bytes)) return 0;
   return value_before(changes, first + 1);

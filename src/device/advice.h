@@ -2,7 +2,6 @@
 // to be, so this is kept just to be asked for.
 #pragma once
 
-#include <array>
 #include <map>
 #include <mutex>
 
@@ -14,7 +13,11 @@ namespace softwarp::device {
 // widened to whole pages. The caller gives values their meaning, and all are 0 at first.
 class Advice {
  public:
-  enum class Topic : u8 { ReadMostly, Preferred, LastPrefetch, UsedByDevice, UsedByHost, Count };
+  enum class Topic : u8 { ReadMostly, Preferred, LastPrefetch, UsedByHost, UsedByFirstDevice };
+
+  static Topic used_by(u32 device) {
+    return Topic(static_cast<u32>(Topic::UsedByFirstDevice) + device);
+  }
 
   void set(Topic topic, u64 offset, u64 bytes, u64 value);
 
@@ -25,7 +28,7 @@ class Advice {
   mutable std::mutex mutex_;
 
   // Each entry is a page whose value differs from the one before.
-  std::array<std::map<u64, u64>, static_cast<size_t>(Topic::Count)> changes_;
+  std::map<Topic, std::map<u64, u64>> changes_;
 };
 
 }  // namespace softwarp::device

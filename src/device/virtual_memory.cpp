@@ -71,15 +71,15 @@ void VirtualMemory::unmap(u64 address, u64 size) {
   }
 }
 
-void VirtualMemory::set_access(u64 address, u64 size, Access Rights::* side, Access access) {
+void VirtualMemory::set_access(u64 address, u64 size, size_t user, Access access) {
   const std::lock_guard lock(mutex_);
   for (Mapping& part : tiling(address, size)) {
-    part.rights.*side = access;
-    const Access either = std::max(part.rights.device, part.rights.host);
-    if (mprotect(reinterpret_cast<void*>(part.address), part.size, protection_for(either)) != 0) {
+    part.rights[user] = access;
+    const Access most = std::ranges::max(part.rights);
+    if (mprotect(reinterpret_cast<void*>(part.address), part.size, protection_for(most)) != 0) {
       throw Error(Failure::OutOfMemory, "cannot change the rights of mapped memory");
     }
-    memory_.set_access(part.address, either);
+    memory_.set_access(part.address, most);
     mappings_.at(part.address).rights = part.rights;
   }
 }

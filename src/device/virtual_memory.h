@@ -1,11 +1,13 @@
 // Reserved addresses, and the physical memory that the program maps into them.
 #pragma once
 
+#include <array>
 #include <map>
 #include <mutex>
 #include <vector>
 
 #include "device/memory.h"
+#include "device/options.h"
 #include "device/shared_file.h"
 
 namespace softwarp::device {
@@ -22,17 +24,15 @@ class VirtualMemory {
  public:
   static constexpr u64 kGranularity = u64{2} << 20;
 
-  // Kernels and the host use the same pages, which allow what either may do.
-  struct Rights {
-    Access device = Access::None;
-    Access host = Access::None;
-  };
+  // Of each device, and then of the host. They use the same pages, which allow what any may do.
+  static constexpr size_t kHost = kMaxDevices;
+  using Rights = std::array<Access, kHost + 1>;
 
   struct Mapping {
     u64 address = 0;
     u64 size = 0;
     std::shared_ptr<const PhysicalMemory> physical;
-    Rights rights;
+    Rights rights{};
   };
 
   explicit VirtualMemory(Memory& memory) : memory_(memory) {}
@@ -49,7 +49,7 @@ class VirtualMemory {
   // The range is made of whole mappings, with no gaps.
   std::vector<Mapping> mappings(u64 address, u64 size) const;
   void unmap(u64 address, u64 size);
-  void set_access(u64 address, u64 size, Access Rights::* side, Access access);
+  void set_access(u64 address, u64 size, size_t user, Access access);
 
   // The mapping that holds `address`.
   Mapping mapping_at(u64 address) const;

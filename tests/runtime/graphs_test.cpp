@@ -75,6 +75,29 @@ TEST_F(RuntimeGraphs, ACapturedCopyKeepsItsArray) {
   EXPECT_OK(cudaFreeArray(array));
 }
 
+TEST_F(RuntimeGraphs, SoDoesACapturedRunOfBytes) {
+  const cudaChannelFormatDesc format =
+      cudaCreateChannelDesc(32, 0, 0, 0, cudaChannelFormatKindSigned);
+  const std::vector texels{1, 2, 3, 4, 5, 6};
+  cudaArray_t array = nullptr;
+  EXPECT_OK(cudaMallocArray(&array, &format, 2, 4));
+  EXPECT_OK(cudaStreamBeginCaptureToGraph(cudaStreamPerThread, graph, nullptr, nullptr, 0,
+                                          cudaStreamCaptureModeGlobal));
+  EXPECT_OK(cudaMemcpyToArrayAsync(array, 4, 0, texels.data(), 24, cudaMemcpyHostToDevice,
+                                   cudaStreamPerThread));
+  EXPECT_OK(cudaStreamEndCapture(cudaStreamPerThread, &graph));
+  size_t count = 1;
+  EXPECT_OK(cudaGraphGetNodes(graph, &node, &count));
+  cudaMemcpy3DParms parameters{};
+  EXPECT_OK(cudaGraphMemcpyNodeGetParams(node, &parameters));
+  EXPECT_EQ(parameters.dstArray, array);
+
+  run();
+  std::vector<int> out(8);
+  EXPECT_OK(cudaMemcpy2DFromArray(out.data(), 8, array, 0, 0, 8, 4, cudaMemcpyDeviceToHost));
+  EXPECT_EQ(std::vector(out.begin() + 1, out.end() - 1), texels);
+}
+
 TEST_F(RuntimeGraphs, CopiesReachSymbols) {
   const int in = 9;
   std::vector<int> out(3);

@@ -1,13 +1,14 @@
 // CUDA arrays, and copies of one row to, from and between them.
 #include "cuda/arrays.h"
 
+#include "cuda/array_copy.h"
 #include "cuda/call.h"
-#include "cuda/transfers.h"
 
 using namespace softwarp;
 using namespace softwarp::cuda;
 using device::Region;
 using enum softwarp::cuda::Timing;
+using enum softwarp::cuda::ArrayCopy::Way;
 
 namespace {
 
@@ -27,16 +28,14 @@ Region on_host(const void* pointer) {
 CUresult copy_in(CUarray array, size_t offset, const Region& source, size_t bytes,
                  Timing timing = Synchronous, CUstream stream = nullptr) {
   return call([&](Driver&) {
-    const Region destination = find<Array>(array)->bytes_at(offset, 0, bytes);
-    copy(*find_stream(stream), timing, destination, source, {bytes});
+    ArrayCopy{IntoArray, array, offset, 0, source}.run(*find_stream(stream), timing, bytes);
   });
 }
 
 CUresult copy_out(const Region& destination, CUarray array, size_t offset, size_t bytes,
                   Timing timing = Synchronous, CUstream stream = nullptr) {
   return call([&](Driver&) {
-    const Region source = find<Array>(array)->bytes_at(offset, 0, bytes);
-    copy(*find_stream(stream), timing, destination, source, {bytes});
+    ArrayCopy{OutOfArray, array, offset, 0, destination}.run(*find_stream(stream), timing, bytes);
   });
 }
 

@@ -38,41 +38,41 @@ void require_supported(CUlimit limit) {
 
 }  // namespace
 
-// The primary context.
+// Primary contexts.
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext* handle, CUdevice device) {
   return call([&](Driver& driver) {
     require_device(device);
     require(handle != nullptr);
-    *handle = driver.contexts.retain_primary();
+    *handle = driver.contexts.retain_primary(device);
   });
 }
 
 CUresult cuDevicePrimaryCtxRelease_v2(CUdevice device) {
   return call([&](Driver& driver) {
     require_device(device);
-    driver.contexts.release_primary();
+    driver.contexts.release_primary(device);
   });
 }
 
 CUresult cuDevicePrimaryCtxReset_v2(CUdevice device) {
   return call([&](Driver& driver) {
     require_device(device);
-    driver.contexts.reset_primary();
+    driver.contexts.reset_primary(device);
   });
 }
 
 CUresult cuDevicePrimaryCtxSetFlags_v2(CUdevice device, unsigned flags) {
   return call([&](Driver& driver) {
     require_device(device);
-    driver.contexts.set_primary_flags(checked_flags(flags));
+    driver.contexts.set_primary_flags(device, checked_flags(flags));
   });
 }
 
 CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned* flags, int* active) {
   return call([&](Driver& driver) {
     require_device(device);
-    const Contexts::PrimaryState state = driver.contexts.primary_state();
+    const Contexts::PrimaryState state = driver.contexts.primary_state(device);
     required(flags) = state.flags;
     required(active) = state.active ? 1 : 0;
   });
@@ -90,7 +90,7 @@ CUresult cuCtxCreate_v4(CUcontext* handle, CUctxCreateParams* parameters, unsign
       require(parameters->execAffinityParams == nullptr || parameters->numExecAffinityParams == 0,
               CUDA_ERROR_UNSUPPORTED_EXEC_AFFINITY);
     }
-    *handle = driver.contexts.create(checked_flags(flags));
+    *handle = driver.contexts.create(device, checked_flags(flags));
     thread_state().context_stack.push_back(*handle);
   });
 }
@@ -160,10 +160,7 @@ CUresult cuCtxSynchronize() { return cuCtxSynchronize_v2(nullptr); }
 // What a context is. These also answer after a fault.
 
 CUresult cuCtxGetDevice_v2(CUdevice* device, CUcontext handle) {
-  return call([&](Driver&) {
-    find_context(handle);
-    required(device) = 0;
-  });
+  return call([&](Driver&) { required(device) = find_context(handle)->device; });
 }
 
 CUresult cuCtxGetDevice(CUdevice* device) { return cuCtxGetDevice_v2(device, nullptr); }
@@ -202,7 +199,7 @@ CUresult cuCtxSetLimit(CUlimit limit, size_t value) {
     if (limit == CU_LIMIT_STACK_SIZE) require(value <= device::kMaxLocalPerThread);
     if (limit == CU_LIMIT_MAX_L2_FETCH_GRANULARITY) require(value <= 128);
     if (limit == CU_LIMIT_PERSISTING_L2_CACHE_SIZE) value = 0;  // clamped to what there is
-    require(value <= driver.memory().total_bytes(), CUDA_ERROR_OUT_OF_MEMORY);
+    require(value <= driver.memory().share_bytes(), CUDA_ERROR_OUT_OF_MEMORY);
     if (limit == CU_LIMIT_PRINTF_FIFO_SIZE) require(!context.libc->has_printing_kernels());
     if (limit == CU_LIMIT_MALLOC_HEAP_SIZE) require(context.libc->heap().resize(value));
     context.limits[limit] = value;

@@ -2,8 +2,6 @@
 #include "cuda/arrays.h"
 #include "cuda/attributes.h"
 #include "cuda/call.h"
-#include "cuda/graph/capture.h"
-#include "cuda/graph/operation.h"
 #include "cuda/transfers.h"
 
 using namespace softwarp;
@@ -58,20 +56,11 @@ struct Side {
   }
 };
 
-// A node keeps the description, since its arrays count when the graph is updated.
-void copy_box(const CUDA_MEMCPY3D& description, Timing timing, CUstream handle) {
-  const auto stream = find_stream(handle);
-  const auto [destination, source, extent] = describe_copy(description);
-  if (timing == Asynchronous && !extent.empty() && is_capturing(*stream)) {
-    return capture(*stream, CopyNode::from(description));
-  }
-  copy(*stream, timing, destination, source, extent);
-}
-
 CUresult copy_2d(const CUDA_MEMCPY2D* description, Timing timing, CUstream stream = nullptr) {
   return call([&](Driver&) {
     const CUDA_MEMCPY2D& c = required(description);
-    copy_box({.srcXInBytes = c.srcXInBytes,
+    copy_box(*find_stream(stream), timing,
+             {.srcXInBytes = c.srcXInBytes,
               .srcY = c.srcY,
               .srcMemoryType = c.srcMemoryType,
               .srcHost = c.srcHost,
@@ -87,13 +76,12 @@ CUresult copy_2d(const CUDA_MEMCPY2D* description, Timing timing, CUstream strea
               .dstPitch = c.dstPitch,
               .WidthInBytes = c.WidthInBytes,
               .Height = c.Height,
-              .Depth = 1},
-             timing, stream);
+              .Depth = 1});
   });
 }
 
 CUresult copy_3d(const CUDA_MEMCPY3D* description, Timing timing, CUstream stream = nullptr) {
-  return call([&](Driver&) { copy_box(required(description), timing, stream); });
+  return call([&](Driver&) { copy_box(*find_stream(stream), timing, required(description)); });
 }
 
 }  // namespace

@@ -1,9 +1,9 @@
-// Initialisation, versions, and what the one device is.
-#include <algorithm>
+// Initialisation, versions, and what each device is.
 #include <string_view>
 
 #include "cuda/attributes.h"
 #include "cuda/call.h"
+#include "cuda/identity.h"
 #include "device/limits.h"
 
 using namespace softwarp;
@@ -12,8 +12,6 @@ using namespace softwarp::cuda;
 namespace {
 
 constexpr std::string_view kName = "softwarp CPU device";
-constexpr std::string_view kUuid = "softwarp-device0";
-constexpr std::string_view kPciBusId = "0000:00:00.0";
 
 // Cuts the text short if need be.
 void copy_text(char* buffer, int capacity, std::string_view text) {
@@ -44,7 +42,7 @@ CUresult cuDriverGetVersion(int* version) {
 }
 
 CUresult cuDeviceGetCount(int* count) {
-  return call([&](Driver&) { required(count) = 1; });
+  return call([&](Driver& driver) { required(count) = driver.device_count(); });
 }
 
 CUresult cuDeviceGet(CUdevice* device, int ordinal) {
@@ -56,20 +54,17 @@ CUresult cuDeviceGetName(char* name, int capacity, CUdevice device) {
 }
 
 CUresult cuDeviceGetUuid_v2(CUuuid* uuid, CUdevice device) {
-  static_assert(kUuid.size() == sizeof uuid->bytes);
-  return call_on(device, [&](Driver&) { std::ranges::copy(kUuid, required(uuid).bytes); });
+  return call_on(device, [&](Driver& driver) { required(uuid) = uuid_of(driver.indices[device]); });
 }
 
 CUresult cuDeviceGetUuid(CUuuid* uuid, CUdevice device) { return cuDeviceGetUuid_v2(uuid, device); }
 
 CUresult cuDeviceTotalMem_v2(size_t* bytes, CUdevice device) {
-  return call_on(device, [&](Driver& driver) { required(bytes) = driver.memory().total_bytes(); });
+  return call_on(device, [&](Driver& driver) { required(bytes) = driver.memory().share_bytes(); });
 }
 
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice device) {
-  return call_on(device, [&](Driver& driver) {
-    required(value) = device_attribute(driver.options(), attribute);
-  });
+  return call_on(device, [&](Driver&) { required(value) = device_attribute(device, attribute); });
 }
 
 CUresult cuDeviceComputeCapability(int* major, int* minor, CUdevice device) {
@@ -80,10 +75,8 @@ CUresult cuDeviceComputeCapability(int* major, int* minor, CUdevice device) {
 }
 
 CUresult cuDeviceGetProperties(CUdevprop* properties, CUdevice device) {
-  return call_on(device, [&](Driver& driver) {
-    const auto get = [&](CUdevice_attribute name) {
-      return device_attribute(driver.options(), name);
-    };
+  return call_on(device, [&](Driver&) {
+    const auto get = [&](CUdevice_attribute name) { return device_attribute(device, name); };
     required(properties) = {
         .maxThreadsPerBlock = device::kMaxThreadsPerBlock,
         .maxThreadsDim = {device::kMaxBlock.x, device::kMaxBlock.y, device::kMaxBlock.z},
@@ -100,24 +93,23 @@ CUresult cuDeviceGetProperties(CUdevprop* properties, CUdevice device) {
 }
 
 CUresult cuDeviceGetPCIBusId(char* bus_id, int capacity, CUdevice device) {
-  return call_on(device, [&](Driver&) { copy_text(bus_id, capacity, kPciBusId); });
+  return call_on(device, [&](Driver& driver) {
+    copy_text(bus_id, capacity, pci_bus_id_of(driver.indices[device]));
+  });
 }
 
 CUresult cuDeviceGetByPCIBusId(CUdevice* device, const char* bus_id) {
-  return call([&](Driver&) {
-    require(bus_id != nullptr);
-    // [domain:]bus:device[.function], in hexadecimal.
-    const std::string_view text = bus_id;
-    require(text.find(':') != text.npos &&
-            text.find_first_not_of("0123456789abcdefABCDEF:.") == text.npos);
-    require(text.find_first_not_of("0:.") == text.npos, CUDA_ERROR_INVALID_DEVICE);
-    required(device) = 0;
+  return call([&](Driver& driver) {
+    const std::optional<unsigned> index = index_at_pci_bus_id(&required(bus_id));
+    const std::optional<CUdevice> ordinal = index ? driver.ordinal_of(*index) : std::nullopt;
+    if (!ordinal) fail(CUDA_ERROR_INVALID_DEVICE);
+    required(device) = *ordinal;
   });
 }
 
 CUresult cuDeviceCanAccessPeer(int* can_access, CUdevice device, CUdevice peer) {
   return call_on(device, [&](Driver&) {
     require_device(peer);
-    required(can_access) = 0;  // a device is not its own peer
+    required(can_access) = peer != device ? 1 : 0;
   });
 }

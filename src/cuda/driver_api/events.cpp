@@ -97,6 +97,8 @@ CUresult cuEventElapsedTime_v2(float* milliseconds, CUevent start_handle, CUeven
     };
     const device::TaskPtr start = timed_marker(start_handle);
     const device::TaskPtr end = timed_marker(end_handle);
+    require(find<Event>(start_handle)->context->device == find<Event>(end_handle)->context->device,
+            CUDA_ERROR_INVALID_HANDLE);
     if (!start->done() || !end->done()) return CUDA_ERROR_NOT_READY;
     *milliseconds =
         std::chrono::duration<float, std::milli>(end->reached_at() - start->reached_at()).count();

@@ -93,7 +93,8 @@ CUresult cuFuncGetAttribute(int* value, CUfunction_attribute attribute, CUfuncti
 CUresult cuKernelGetAttribute(int* value, CUfunction_attribute attribute, CUkernel handle,
                               CUdevice device) {
   return with_kernel(handle, device, [&](const LibraryKernel& kernel, device::Kernel& code) {
-    required(value) = attribute_of(code, kernel.library->settings_of(kernel.name), attribute);
+    required(value) =
+        attribute_of(code, kernel.library->settings_of(kernel.name, device), attribute);
   });
 }
 
@@ -114,7 +115,7 @@ CUresult cuFuncSetAttribute(CUfunction handle, CUfunction_attribute attribute, i
 CUresult cuKernelSetAttribute(CUfunction_attribute attribute, int value, CUkernel handle,
                               CUdevice device) {
   return with_kernel(handle, device, [&](const LibraryKernel& kernel, device::Kernel& code) {
-    kernel.library->change_settings(kernel.name, checked_setting(code, attribute, value));
+    kernel.library->change_settings(kernel.name, device, checked_setting(code, attribute, value));
   });
 }
 

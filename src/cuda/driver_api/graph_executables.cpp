@@ -110,7 +110,7 @@ CUresult cuDeviceGetGraphMemAttribute(CUdevice device, CUgraphMem_attribute attr
                                       void* value) {
   return graph_call([&] {
     require_device(device);
-    required(static_cast<u64*>(value)) = graph_memory_totals().*total_for(attribute);
+    required(static_cast<u64*>(value)) = graph_memory_totals(device).*total_for(attribute);
   });
 }
 
@@ -120,14 +120,14 @@ CUresult cuDeviceSetGraphMemAttribute(CUdevice device, CUgraphMem_attribute attr
     require_device(device);
     const auto total = total_for(attribute);
     require(total != &GraphMemoryTotals::current && required(static_cast<u64*>(value)) == 0);
-    reset_graph_memory_high(total);
+    reset_graph_memory_high(device, total);
   });
 }
 
 CUresult cuDeviceGraphMemTrim(CUdevice device) {
   return graph_call([&] {
     require_device(device);
-    trim_graph_memory();
+    trim_graph_memory(device);
   });
 }
 

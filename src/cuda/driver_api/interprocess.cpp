@@ -27,6 +27,7 @@ struct Ticket {
   u64 offset = 0;
   u64 size = 0;
   u64 allocation_id = 0;  // since an address may be allocated again
+  u64 device_index = 0;
 };
 
 template <class Opaque>
@@ -50,7 +51,8 @@ Ticket share(const Allocation& allocation, const std::shared_ptr<SharedFile>& fi
   require(block != nullptr);
   const device::FilePosition position =
       Driver::get().memory().storage().share(block->address, file);
-  return {position.file->locator(), position.offset, allocation.size, allocation.id};
+  return {position.file->locator(), position.offset, allocation.size, allocation.id,
+          Driver::get().indices[allocation.purpose.device]};
 }
 
 std::shared_ptr<SharedFile> open_file_of(const Ticket& ticket, FileRole role) {
@@ -75,7 +77,9 @@ class OpenHandles {
     const Key key{context.id, ticket.file.inode, ticket.allocation_id};
     const std::lock_guard lock(mutex_);
     if (!addresses_.contains(key)) {
-      const device::Purpose purpose{.owner = context.id, .origin = Origin::Imported};
+      const u32 device = Driver::get().ordinal_of(ticket.device_index).value_or(context.device);
+      const device::Purpose purpose{
+          .owner = context.id, .origin = Origin::Imported, .device = device};
       const u64 address = device::import_allocation(
                               memory, {open_file_of(ticket, FileRole::Allocation), ticket.offset},
                               ticket.size, purpose)
@@ -193,7 +197,7 @@ CUresult cuMemPoolImportFromShareableHandle(CUmemoryPool* pool, void* descriptor
     const auto file = SharedFile::open(descriptor_in(descriptor), FileRole::Pool);
     require(pool != nullptr && flags == 0 && file != nullptr);
     const CUmemPoolProps properties{.allocType = CU_MEM_ALLOCATION_TYPE_PINNED,
-                                    .location = {CUmemLocationType(file->note()), 0}};
+                                    .location = location_in(file->note())};
     *pool = pools().add(std::make_shared<Pool>(properties, file));
   });
 }

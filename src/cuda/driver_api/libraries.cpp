@@ -17,11 +17,12 @@ class LoadedLibrary final : public Library {
  public:
   // The first module is made at once, since this is the call that reports errors in the PTX.
   LoadedLibrary(std::string name, std::vector<image::Unit> units)
-      : Library(std::move(name)), units_(std::move(units)), first_(load_units(units_)) {}
+      : Library(std::move(name)), units_(std::move(units)), first_(load_units(units_, {})) {}
 
  private:
-  std::shared_ptr<device::Module> load() override {
-    return first_ != nullptr ? std::exchange(first_, nullptr) : load_units(units_);
+  std::shared_ptr<device::Module> load(const device::ModuleHome& home) override {
+    std::shared_ptr<device::Module> first = std::exchange(first_, nullptr);
+    return first != nullptr && first->ordinal() == home.device ? first : load_units(units_, home);
   }
 
   const std::vector<image::Unit> units_;

@@ -58,7 +58,7 @@ CUdevice device_at(CUmemLocation location) {
 
 Topic user_at(CUmemLocation location) {
   require(checked_location(location).type != CU_MEM_LOCATION_TYPE_HOST_NUMA);
-  return is_device(location) ? Topic::UsedByDevice : Topic::UsedByHost;
+  return is_device(location) ? device::Advice::used_by(location.id) : Topic::UsedByHost;
 }
 
 int single_attribute(const Range& range, CUmem_range_attribute attribute) {
@@ -92,7 +92,9 @@ void answer(const Range& range, CUmem_range_attribute attribute, void* data, siz
   }
   std::ranges::fill(out, CU_DEVICE_INVALID);
   size_t count = 0;
-  if (range.get(Topic::UsedByDevice) != 0) out[count++] = 0;
+  for (CUdevice user = 0; user < Driver::get().device_count() && count < out.size(); ++user) {
+    if (range.get(device::Advice::used_by(user)) != 0) out[count++] = user;
+  }
   if (range.get(Topic::UsedByHost) != 0 && count < out.size()) out[count] = CU_DEVICE_CPU;
 }
 

@@ -5,6 +5,7 @@
 #include "cuda/call.h"
 #include "cuda/graph/capture.h"
 #include "cuda/graph/memory.h"
+#include "cuda/peers.h"
 #include "cuda/pools.h"
 #include "device/transfer.h"
 
@@ -20,7 +21,7 @@ u64 allocate(Context& context, u64 bytes, MemoryKind kind, unsigned flags = 0) {
   refuse_unsafe_call();
   device::Memory& memory = Driver::get().memory();
   return pools().making_room(
-      bytes, [&] { return memory.allocate(bytes, {kind, context.id, flags}).address; });
+      bytes, [&] { return memory.allocate(bytes, purpose_in(context, kind, flags)).address; });
 }
 
 Allocation find_allocation(u64 address, std::initializer_list<MemoryKind> kinds,
@@ -44,15 +45,16 @@ void release(Driver& driver, u64 address, std::initializer_list<MemoryKind> kind
   require(allocation.address == address && allocation.purpose.origin == Origin::Plain &&
           owner != nullptr);
   driver.synchronize(*owner);
+  await_other_devices(allocation, owner->device);
   driver.memory().free(address);
 }
 
 }  // namespace
 
 CUresult cuMemGetInfo_v2(size_t* free_bytes, size_t* total_bytes) {
-  return call([&](Driver& driver, Context&) {
-    set_if_wanted(free_bytes, driver.memory().free_bytes(0));
-    set_if_wanted(total_bytes, driver.memory().total_bytes());
+  return call([&](Driver& driver, Context& context) {
+    set_if_wanted(free_bytes, driver.memory().free_bytes(context.device));
+    set_if_wanted(total_bytes, driver.memory().share_bytes());
   });
 }
 
@@ -123,7 +125,7 @@ CUresult cuMemHostRegister_v2(void* pointer, size_t bytes, unsigned flags) {
                              CU_MEMHOSTREGISTER_READ_ONLY);
     const auto address = reinterpret_cast<u64>(pointer);
     require(bytes != 0 && device::is_mapped(address, bytes) && !driver.memory().in_arena(address));
-    const device::Purpose purpose{MemoryKind::Registered, context.id, flags};
+    const device::Purpose purpose = purpose_in(context, MemoryKind::Registered, flags);
     refuse_unsafe_call();
     require(driver.memory().adopt(address, bytes, purpose).has_value(),
             CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED);

@@ -13,7 +13,8 @@ using namespace softwarp::cuda;
 namespace {
 
 CUmodule load(Driver& driver, Context& context, const std::vector<image::Unit>& units) {
-  return driver.resources.add(std::make_shared<Module>(context, load_units(units)));
+  const device::ModuleHome home{static_cast<u32>(context.device)};
+  return driver.resources.add(std::make_shared<Module>(context, load_units(units, home)));
 }
 
 // The same kernel or texture always has the same handle.

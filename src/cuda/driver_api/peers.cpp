@@ -1,5 +1,7 @@
-// Copies between contexts, and peer access. There is one device, which is not its own peer.
+// Copies between contexts, and peer access. Each device can be a peer of any other.
+#include <algorithm>
 #include <bit>
+#include <span>
 
 #include "cuda/call.h"
 
@@ -20,8 +22,38 @@ CUDA_MEMCPY3D without_contexts(const CUDA_MEMCPY3D_PEER* description) {
   return plain;
 }
 
-void require_other_context(CUcontext peer, const Context& current) {
-  require(peer != nullptr && find_context(peer).get() != &current, CUDA_ERROR_INVALID_CONTEXT);
+std::shared_ptr<Context> find_peer(CUcontext handle, const Context& current) {
+  require(handle != nullptr && handle != current.handle, CUDA_ERROR_INVALID_CONTEXT);
+  return find_context(handle);
+}
+
+void require_link(CUdevice source, CUdevice destination) {
+  require_device(source);
+  require_device(destination);
+  require(source != destination, CUDA_ERROR_INVALID_DEVICE);
+}
+
+// What `atom` and `red` offer at compute capability 8.0.
+unsigned capabilities_of(CUatomicOperation operation) {
+  constexpr unsigned kSigns = CU_ATOMIC_CAPABILITY_SIGNED | CU_ATOMIC_CAPABILITY_UNSIGNED;
+  constexpr unsigned kWords = CU_ATOMIC_CAPABILITY_SCALAR_32 | CU_ATOMIC_CAPABILITY_SCALAR_64;
+  constexpr unsigned kReduction = CU_ATOMIC_CAPABILITY_REDUCTION;
+  switch (operation) {
+    case CU_ATOMIC_OPERATION_INTEGER_INCREMENT:
+    case CU_ATOMIC_OPERATION_INTEGER_DECREMENT:
+      return CU_ATOMIC_CAPABILITY_UNSIGNED | CU_ATOMIC_CAPABILITY_SCALAR_32 | kReduction;
+    case CU_ATOMIC_OPERATION_EXCHANGE:
+    case CU_ATOMIC_OPERATION_CAS:
+      return kSigns | kWords;
+    case CU_ATOMIC_OPERATION_FLOAT_ADD:
+      return CU_ATOMIC_CAPABILITY_SIGNED | kWords | kReduction;
+    case CU_ATOMIC_OPERATION_FLOAT_MIN:
+    case CU_ATOMIC_OPERATION_FLOAT_MAX:
+      return 0;
+    default:
+      require_up_to(operation, CU_ATOMIC_OPERATION_XOR);
+      return kSigns | kWords | kReduction;
+  }
 }
 
 }  // namespace
@@ -57,28 +89,42 @@ CUresult cuMemcpy3DPeerAsync(const CUDA_MEMCPY3D_PEER* description, CUstream str
   });
 }
 
-CUresult cuCtxEnablePeerAccess(CUcontext peer, unsigned flags) {
-  return call([&](Driver&, Context& context) {
-    require_other_context(peer, context);
+CUresult cuCtxEnablePeerAccess(CUcontext handle, unsigned flags) {
+  return call([&](Driver& driver, Context& context) {
+    const std::shared_ptr<Context> peer = find_peer(handle, context);
     require_flags(flags, 0);
-    return CUDA_ERROR_PEER_ACCESS_UNSUPPORTED;
+    require(peer->device != context.device, CUDA_ERROR_PEER_ACCESS_UNSUPPORTED);
+    require(driver.contexts.add_peer(context, *peer), CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED);
   });
 }
 
-CUresult cuCtxDisablePeerAccess(CUcontext peer) {
-  return call([&](Driver&, Context& context) {
-    require_other_context(peer, context);
-    return CUDA_ERROR_PEER_ACCESS_NOT_ENABLED;
+CUresult cuCtxDisablePeerAccess(CUcontext handle) {
+  return call([&](Driver& driver, Context& context) {
+    require(driver.contexts.remove_peer(context, *find_peer(handle, context)),
+            CUDA_ERROR_PEER_ACCESS_NOT_ENABLED);
   });
 }
 
-// These need two different devices.
-
-CUresult cuDeviceGetP2PAttribute(int*, CUdevice_P2PAttribute, CUdevice, CUdevice) {
-  return call([](Driver&) { return CUDA_ERROR_INVALID_DEVICE; });
+// All links are alike, and every atomic operation is the host's own.
+CUresult cuDeviceGetP2PAttribute(int* value, CUdevice_P2PAttribute attribute, CUdevice source,
+                                 CUdevice destination) {
+  return call([&](Driver&) {
+    require_link(source, destination);
+    const bool is_one = attribute == CU_DEVICE_P2P_ATTRIBUTE_ACCESS_SUPPORTED ||
+                        attribute == CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED ||
+                        attribute == CU_DEVICE_P2P_ATTRIBUTE_CUDA_ARRAY_ACCESS_SUPPORTED;
+    require(is_one || attribute == CU_DEVICE_P2P_ATTRIBUTE_PERFORMANCE_RANK ||
+            attribute == CU_DEVICE_P2P_ATTRIBUTE_ONLY_PARTIAL_NATIVE_ATOMIC_SUPPORTED);
+    required(value) = is_one ? 1 : 0;
+  });
 }
 
-CUresult cuDeviceGetP2PAtomicCapabilities(unsigned*, const CUatomicOperation*, unsigned, CUdevice,
-                                          CUdevice) {
-  return call([](Driver&) { return CUDA_ERROR_INVALID_DEVICE; });
+CUresult cuDeviceGetP2PAtomicCapabilities(unsigned* capabilities,
+                                          const CUatomicOperation* operations, unsigned count,
+                                          CUdevice source, CUdevice destination) {
+  return call([&](Driver&) {
+    require_link(source, destination);
+    require(capabilities != nullptr && operations != nullptr && count != 0);
+    std::ranges::transform(std::span(operations, count), capabilities, capabilities_of);
+  });
 }

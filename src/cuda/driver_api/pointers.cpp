@@ -3,6 +3,7 @@
 
 #include "cuda/call.h"
 #include "cuda/locations.h"
+#include "cuda/peers.h"
 #include "device/storage.h"
 
 using namespace softwarp;
@@ -32,9 +33,16 @@ CUcontext owner_of(const Allocation& allocation) {
   const auto owner = Driver::get().contexts.find_by_id(allocation.purpose.owner);
   if (owner != nullptr) return owner->handle;
   if (allocation.purpose.origin != Origin::Plain) return nullptr;  // it is the device's
-  CUcontext current = nullptr;                                     // for a module's variable
-  cuCtxGetCurrent(&current);
-  return current;
+  // A module's variable.
+  const CUdevice device = device_of(allocation.purpose);
+  const std::shared_ptr<Context> current = current_context_if_any();
+  if (current != nullptr && current->device == device) return current->handle;
+  return Driver::get().contexts.primary_handle(device);
+}
+
+device::Access current_access_to(const Allocation& allocation) {
+  const std::shared_ptr<Context> current = current_context_if_any();
+  return current != nullptr ? access_from(*current, allocation) : allocation.access;
 }
 
 // The addresses that could be mapped with it.
@@ -45,8 +53,9 @@ device::Block range_of(const Allocation& allocation) {
 }
 
 CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS access_to(const Allocation& allocation) {
-  if (allocation.access == device::Access::None) return CU_POINTER_ATTRIBUTE_ACCESS_FLAG_NONE;
-  const bool is_read_only = allocation.access == device::Access::Read ||
+  const device::Access access = current_access_to(allocation);
+  if (access == device::Access::None) return CU_POINTER_ATTRIBUTE_ACCESS_FLAG_NONE;
+  const bool is_read_only = access == device::Access::Read ||
                             (allocation.purpose.kind == MemoryKind::Registered &&
                              (allocation.purpose.flags & CU_MEMHOSTREGISTER_READ_ONLY) != 0);
   return is_read_only ? CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READ
@@ -67,7 +76,7 @@ Answer answer(CUpointer_attribute attribute, const Allocation& allocation, CUdev
     case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
       return word(is_host ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE);
     case CU_POINTER_ATTRIBUTE_DEVICE_POINTER:
-      return {address};
+      return {is_in_reach(allocation) ? address : 0};
     case CU_POINTER_ATTRIBUTE_HOST_POINTER:
       return {kind == MemoryKind::Device ? 0 : address};
     case CU_POINTER_ATTRIBUTE_BUFFER_ID:
@@ -96,6 +105,7 @@ Answer answer(CUpointer_attribute attribute, const Allocation& allocation, CUdev
       return word(allocation.purpose.exportable ? CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR
                                                 : CU_MEM_HANDLE_TYPE_NONE);
     case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
+      return word(allocation.purpose.device);
     case CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE:
     case CU_POINTER_ATTRIBUTE_IS_HW_DECOMPRESS_CAPABLE:
       return word(0);
@@ -135,7 +145,9 @@ CUresult cuPointerGetAttribute(void* data, CUpointer_attribute attribute, CUdevi
     const std::optional<Answer> result = allocation ? answer(attribute, *allocation, address)
                                                     : answer_if_reserved(attribute, address);
     if (!result) return CUDA_ERROR_INVALID_VALUE;
-    require(attribute != CU_POINTER_ATTRIBUTE_HOST_POINTER || result->value != 0);
+    const bool is_pointer = attribute == CU_POINTER_ATTRIBUTE_HOST_POINTER ||
+                            attribute == CU_POINTER_ATTRIBUTE_DEVICE_POINTER;
+    require(!is_pointer || result->value != 0);
     result->store(data);
     return CUDA_SUCCESS;
   });

@@ -21,10 +21,25 @@ constexpr CUmemAllocationType kPinned = CU_MEM_ALLOCATION_TYPE_PINNED;
 
 CUmemLocation location_of(CUdevice device) { return {CU_MEM_LOCATION_TYPE_DEVICE, device}; }
 
+// A graph's allocation is on the pool's device, and open to those that the pool is.
+CUdeviceptr capture_from(const Stream& stream, const Pool& pool, size_t bytes) {
+  const bool is_on_device = pool.purpose.kind == MemoryKind::Device;
+  const CUdevice home = is_on_device ? device_of(pool.purpose) : stream.context->device;
+  std::vector<CUmemAccessDesc> peers;
+  for (CUdevice device = 0; device < Driver::get().device_count(); ++device) {
+    if (device != home && pool.device_access[device] != CU_MEM_ACCESS_FLAGS_PROT_NONE) {
+      peers.push_back({location_of(device), CU_MEM_ACCESS_FLAGS_PROT_READWRITE});
+    }
+  }
+  return capture_allocation(
+      stream,
+      {{.allocType = kPinned, .location = location_of(home)}, peers.data(), peers.size(), bytes});
+}
+
 CUdeviceptr allocate_in_order(const Stream& stream, Pool& pool, size_t bytes) {
   require(!pool.is_imported);
   if (bytes == 0) return 0;
-  if (is_capturing(stream)) return capture_allocation(stream, bytes);
+  if (is_capturing(stream)) return capture_from(stream, pool, bytes);
   refuse_if_capturing(stream);
   return pools().making_room(bytes, [&] { return pool.blocks.allocate(bytes, stream.id); }).address;
 }
@@ -71,7 +86,7 @@ cuuint64_t size_attribute(const device::Pool& pool, CUmemPool_attribute attribut
 }
 
 CUmemAccess_flags access_from(const Pool& pool, CUmemLocation location) {
-  if (is_device(checked_location(location))) return pool.device_access;
+  if (is_device(checked_location(location))) return pool.device_access[location.id];
   return pool.purpose.kind == MemoryKind::Device ? CU_MEM_ACCESS_FLAGS_PROT_NONE
                                                  : CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
 }
@@ -80,11 +95,12 @@ CUmemAccess_flags access_from(const Pool& pool, CUmemLocation location) {
 
 // Allocating and freeing.
 
-CUresult cuMemAllocAsync(CUdeviceptr* address, size_t bytes, CUstream stream) {
+CUresult cuMemAllocAsync(CUdeviceptr* address, size_t bytes, CUstream handle) {
   return call([&](Driver&) {
     require(address != nullptr);
-    *address =
-        allocate_in_order(*find_stream(stream), *pools().current(location_of(0), kPinned), bytes);
+    const auto stream = find_stream(handle);
+    const auto pool = pools().current(location_of(stream->context->device), kPinned);
+    *address = allocate_in_order(*stream, *pool, bytes);
   });
 }
 
@@ -183,19 +199,22 @@ CUresult cuMemPoolGetAccess(CUmemAccess_flags* flags, CUmemoryPool pool, CUmemLo
       [&](Driver&) { required(flags) = access_from(*pools().find(pool), required(location)); });
 }
 
-// All that can change is whether the device may use a pool of the host's memory.
+// All that can change is whether a device may use a pool of the host's memory, or of a peer's.
 CUresult cuMemPoolSetAccess(CUmemoryPool handle, const CUmemAccessDesc* descriptions,
                             size_t count) {
   return call([&](Driver&) {
     const auto pool = pools().find(handle);
     require(descriptions != nullptr || count == 0);
-    CUmemAccess_flags device_access = pool->device_access;
-    for (const auto& [location, flags] : std::span(descriptions, count)) {
+    const MemoryKind kind = pool->purpose.kind;
+    const std::span changes(descriptions, count);
+    for (const auto& [location, flags] : changes) {
       checked_access(flags);
-      if (flags == access_from(*pool, location)) continue;
-      require(is_device(location) && pool->purpose.kind == MemoryKind::Pinned);
-      device_access = flags;
+      const bool is_peer = kind == MemoryKind::Device && location.id != device_of(pool->purpose);
+      require(flags == access_from(*pool, location) ||
+              (is_device(location) && (is_peer || kind == MemoryKind::Pinned)));
     }
-    pool->device_access = device_access;
+    for (const auto& [location, flags] : changes) {
+      if (is_device(location)) pool->device_access[location.id] = flags;
+    }
   });
 }

@@ -100,10 +100,7 @@ CUresult cuStreamGetId(CUstream handle, unsigned long long* id) {
 }
 
 CUresult cuStreamGetDevice(CUstream handle, CUdevice* device) {
-  return call([&](Driver&) {
-    find_stream(handle);
-    required(device) = 0;
-  });
+  return call([&](Driver&) { required(device) = find_stream(handle)->context->device; });
 }
 
 CUresult cuStreamGetCtx_v2(CUstream handle, CUcontext* context, CUgreenCtx* green_context) {

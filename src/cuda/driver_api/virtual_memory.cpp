@@ -6,6 +6,7 @@
 
 #include "cuda/call.h"
 #include "cuda/locations.h"
+#include "cuda/peers.h"
 #include "cuda/pools.h"
 #include "device/storage.h"
 
@@ -62,32 +63,33 @@ Handles& handles() {
   return instance;
 }
 
-VirtualMemory& virtual_memory() {
-  static VirtualMemory instance(Driver::get().memory());
-  return instance;
-}
+VirtualMemory& virtual_memory() { return Driver::get().virtual_memory; }
 
 // What cannot be exported shares one file, since a process may have few descriptors.
 std::unique_ptr<SharedPages> pages_for(const Physical& physical, u64 bytes) {
   if (physical.purpose.exportable) {
     return std::make_unique<SharedPages>(FileRole::Physical, bytes,
-                                         physical.properties.location.type);
+                                         note_of(physical.properties.location));
   }
   static const std::shared_ptr<SharedFile> common = SharedFile::create(FileRole::Physical);
   return std::make_unique<SharedPages>(common, bytes);
 }
 
-Access VirtualMemory::Rights::* side_of(CUmemLocation location) {
+// Its place in a mapping's rights.
+size_t user_at(CUmemLocation location) {
   if (location.type == CU_MEM_LOCATION_TYPE_HOST_NUMA) location.id = 0;  // ignored here
-  return is_device(checked_location(location)) ? &VirtualMemory::Rights::device
-                                               : &VirtualMemory::Rights::host;
+  return is_device(checked_location(location)) ? location.id : VirtualMemory::kHost;
 }
 
 // Work that has been queued may still use the memory.
-void wait_for_current_context(Driver& driver) {
-  CUcontext handle = nullptr;
-  cuCtxGetCurrent(&handle);
-  if (const auto context = driver.contexts.find(handle)) driver.scheduler.wait(*context);
+void await_users(Driver& driver, const std::vector<VirtualMemory::Mapping>& mappings) {
+  const std::shared_ptr<Context> current = current_context_if_any();
+  if (current != nullptr) driver.scheduler.wait(*current);
+  for (const VirtualMemory::Mapping& mapping : mappings) {
+    if (const auto allocation = driver.memory().find(mapping.address)) {
+      await_other_devices(*allocation, current != nullptr ? current->device : CU_DEVICE_CPU);
+    }
+  }
 }
 
 }  // namespace
@@ -167,8 +169,8 @@ CUresult cuMemImportFromShareableHandle(Handle* handle, void* descriptor,
     require_descriptor_type(type);
     const auto file = SharedFile::open(descriptor_in(descriptor), FileRole::Physical);
     require(handle != nullptr && file != nullptr);
-    const auto physical = std::make_shared<Physical>(CUmemAllocationProp{
-        CU_MEM_ALLOCATION_TYPE_PINNED, type, {CUmemLocationType(file->note()), 0}});
+    const auto physical = std::make_shared<Physical>(
+        CUmemAllocationProp{CU_MEM_ALLOCATION_TYPE_PINNED, type, location_in(file->note())});
     physical->pages = std::make_unique<SharedPages>(file);
     *handle = handles().retain(physical);
   });
@@ -186,8 +188,7 @@ CUresult cuMemMap(CUdeviceptr address, size_t bytes, size_t offset, Handle handl
 
 CUresult cuMemUnmap(CUdeviceptr address, size_t bytes) {
   return call([&](Driver& driver) {
-    virtual_memory().mappings(address, bytes);  // a bad range fails without waiting
-    wait_for_current_context(driver);
+    await_users(driver, virtual_memory().mappings(address, bytes));
     virtual_memory().unmap(address, bytes);
   });
 }
@@ -200,14 +201,14 @@ CUresult cuMemSetAccess(CUdeviceptr address, size_t bytes, const CUmemAccessDesc
     bool takes_away = false;
     for (const auto& [location, flags] : std::span(descriptions, count)) {
       for (const VirtualMemory::Mapping& mapping : mappings) {
-        takes_away |= checked_access(flags) < mapping.rights.*side_of(location);
+        takes_away |= checked_access(flags) < mapping.rights[user_at(location)];
         require(is_device(location) ||
                 mapping.physical->purpose.kind == device::MemoryKind::Pinned);
       }
     }
-    if (takes_away) wait_for_current_context(driver);
+    if (takes_away) await_users(driver, mappings);
     for (const auto& [location, flags] : std::span(descriptions, count)) {
-      virtual_memory().set_access(address, bytes, side_of(location), checked_access(flags));
+      virtual_memory().set_access(address, bytes, user_at(location), checked_access(flags));
     }
   });
 }
@@ -215,7 +216,7 @@ CUresult cuMemSetAccess(CUdeviceptr address, size_t bytes, const CUmemAccessDesc
 CUresult cuMemGetAccess(unsigned long long* flags, const CUmemLocation* location,
                         CUdeviceptr address) {
   return call([&](Driver&) {
-    const auto side = side_of(required(location));
-    required(flags) = flags_of(virtual_memory().mapping_at(address).rights.*side);
+    const size_t user = user_at(required(location));
+    required(flags) = flags_of(virtual_memory().mapping_at(address).rights[user]);
   });
 }

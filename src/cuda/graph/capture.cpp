@@ -154,10 +154,8 @@ void capture(const Stream& stream, Operation operation) {
   append(stream, std::move(operation));
 }
 
-u64 capture_allocation(const Stream& stream, u64 bytes) {
-  const AllocNode allocation({.poolProps = {.allocType = CU_MEM_ALLOCATION_TYPE_PINNED,
-                                            .location = {CU_MEM_LOCATION_TYPE_DEVICE, 0}},
-                              .bytesize = bytes});
+u64 capture_allocation(const Stream& stream, const CUDA_MEM_ALLOC_NODE_PARAMS& parameters) {
+  const AllocNode allocation(parameters);
   const auto lock = lock_captures();
   return append(stream, allocation).operation.as<AllocNode>().describe().dptr;
 }

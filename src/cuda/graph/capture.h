@@ -14,7 +14,7 @@ bool is_capturing(const Stream& stream);
 
 // These add a node to the graph of a stream that is capturing.
 void capture(const Stream& stream, Operation operation);
-u64 capture_allocation(const Stream& stream, u64 bytes);
+u64 capture_allocation(const Stream& stream, const CUDA_MEM_ALLOC_NODE_PARAMS& parameters);
 void capture_free(const Stream& stream, u64 address);
 
 // In the stream, or in its capture.

@@ -208,9 +208,11 @@ void Graph::adopt(Graph& child) {
 // Memory that an ancestor has freed is used again, or else a long capture that allocates and frees
 // in turn would need all of it at once. The edges of such a graph cannot be removed.
 void Graph::bind_memory(AllocNode& allocation, std::span<const Edge> dependencies) {
+  const CUdevice device = allocation.properties.location.id;
   const auto fits = [&](const auto& entry) {
-    const u64 size = entry.second->allocation.size;
-    return size >= allocation.bytes && size / 2 <= allocation.bytes;
+    const device::Allocation& old = entry.second->allocation;
+    return device_of(old.purpose) == device && old.size >= allocation.bytes &&
+           old.size / 2 <= allocation.bytes;
   };
   std::vector<Edge> ancestors;
   if (std::ranges::any_of(reusable_, fits))
@@ -224,7 +226,10 @@ void Graph::bind_memory(AllocNode& allocation, std::span<const Edge> dependencie
     if (entry != reusable_.end() && fits(*entry))
       allocation.memory = reusable_.extract(entry).mapped();
   }
-  if (allocation.memory == nullptr) allocation.memory = make_graph_memory(allocation.bytes);
+  if (allocation.memory == nullptr) allocation.memory = make_graph_memory(allocation.bytes, device);
+  for (const CUmemAccessDesc& peer : allocation.access) {
+    allocation.memory->is_open_to[peer.location.id] = true;
+  }
   allocation.memory->owner = handle_;
   allocation.memory->free_nodes = GraphMemory::FreeNodes::None;
 }

@@ -8,6 +8,7 @@
 
 #include "cuda/driver.h"
 #include "cuda/graph/capture.h"
+#include "cuda/peers.h"
 
 namespace softwarp::cuda {
 namespace {
@@ -25,7 +26,7 @@ struct Entry {
 // A worker may drop the last reference, so this is not the graph mutex. Nobody may do so under it.
 std::mutex mutex;
 std::map<u64, Entry> entries;  // by the allocation's id
-GraphMemoryTotals totals;
+std::array<GraphMemoryTotals, device::kMaxDevices> totals_by_device;
 
 // Not so after its context has ended.
 bool exists(const device::Memory& memory, const device::Allocation& allocation) {
@@ -38,15 +39,28 @@ std::atomic<device::Memory*> device_memory = nullptr;
 
 Entry& entry_of(const GraphMemory& memory) { return entries.at(memory.allocation.id); }
 
+GraphMemoryTotals& totals_of(const Entry& entry) {
+  return totals_by_device[entry.allocation.purpose.device];
+}
+
 void claim(Entry& entry) {
   if (std::exchange(entry.is_claimed, true)) return;
+  GraphMemoryTotals& totals = totals_of(entry);
   totals.current += entry.allocation.size;
   totals.used_high = std::max(totals.used_high, totals.current);
   totals.reserved_high = std::max(totals.reserved_high, totals.current);
 }
 
 void unclaim(Entry& entry) {
-  if (std::exchange(entry.is_claimed, false)) totals.current -= entry.allocation.size;
+  if (std::exchange(entry.is_claimed, false)) totals_of(entry).current -= entry.allocation.size;
+}
+
+// A device with no active context leaves it to the current one.
+std::shared_ptr<Context> owner_on(CUdevice device) {
+  const Contexts& contexts = Driver::get().contexts;
+  const std::shared_ptr<Context> current = current_context();
+  const std::shared_ptr<Context> primary = contexts.find(contexts.primary_handle(device));
+  return current->device != device && primary != nullptr ? primary : current;
 }
 
 void forget_ended_contexts() {
@@ -71,10 +85,11 @@ GraphMemory::~GraphMemory() {
   }
 }
 
-std::shared_ptr<GraphMemory> make_graph_memory(u64 bytes) {
+std::shared_ptr<GraphMemory> make_graph_memory(u64 bytes, CUdevice device) {
   device_memory = &Driver::get().memory();
-  const device::Allocation allocation =
-      device_memory.load()->allocate(bytes, {device::MemoryKind::Device, current_context()->id});
+  device::Purpose purpose = purpose_in(*owner_on(device), device::MemoryKind::Device);
+  purpose.device = device;
+  const device::Allocation allocation = device_memory.load()->allocate(bytes, purpose);
   auto memory = std::make_shared<GraphMemory>(allocation);
   const std::lock_guard lock(mutex);
   entries[allocation.id] = {.memory = memory, .allocation = allocation};
@@ -128,6 +143,7 @@ bool free_graph_memory(u64 address, const Stream* stream) {
     Driver& driver = Driver::get();
     const auto owner = driver.contexts.find_by_id(memory->allocation.purpose.owner);
     if (owner != nullptr) driver.synchronize(*owner);
+    await_other_devices(memory->allocation, device_of(memory->allocation.purpose));
   }
   const std::lock_guard lock(mutex);
   Entry& entry = entry_of(*memory);
@@ -137,21 +153,22 @@ bool free_graph_memory(u64 address, const Stream* stream) {
   return true;
 }
 
-GraphMemoryTotals graph_memory_totals() {
+GraphMemoryTotals graph_memory_totals(CUdevice device) {
   forget_ended_contexts();
   const std::lock_guard lock(mutex);
-  return totals;
+  return totals_by_device[device];
 }
 
-void reset_graph_memory_high(u64 GraphMemoryTotals::* high) {
+void reset_graph_memory_high(CUdevice device, u64 GraphMemoryTotals::* high) {
   const std::lock_guard lock(mutex);
-  totals.*high = 0;
+  totals_by_device[device].*high = 0;
 }
 
-void trim_graph_memory() {
+void trim_graph_memory(CUdevice device) {
   forget_ended_contexts();
   const std::lock_guard lock(mutex);
   for (auto& [id, entry] : entries) {
+    if (device_of(entry.allocation.purpose) != device) continue;
     if (!entry.is_claimed || entry.while_allocated || (entry.last_use && !entry.last_use->done())) {
       continue;
     }

@@ -6,6 +6,7 @@
 
 #include "cuda/stream.h"
 #include "device/memory.h"
+#include "device/options.h"
 
 namespace softwarp::cuda {
 
@@ -17,6 +18,7 @@ struct GraphMemory {
   ~GraphMemory();
 
   const device::Allocation allocation;
+  std::array<std::atomic<bool>, device::kMaxDevices> is_open_to{};  // besides its own
 
   // About the latest allocation node with this address. The graph mutex guards these.
   enum class FreeNodes : u8 { None, InOwner, Elsewhere };
@@ -24,8 +26,9 @@ struct GraphMemory {
   FreeNodes free_nodes = FreeNodes::None;
 };
 
-// In the current context.
-std::shared_ptr<GraphMemory> make_graph_memory(u64 bytes);
+// It ends with the current context or, if that is on another device, with this one's primary
+// context.
+std::shared_ptr<GraphMemory> make_graph_memory(u64 bytes, CUdevice device);
 
 // Null unless graph memory starts at the address.
 std::shared_ptr<GraphMemory> find_graph_memory(u64 address);
@@ -44,17 +47,17 @@ void upload_graph_memory(std::span<const MemoryUse> uses);
 // cuMemFree, or with a stream cuMemFreeAsync. Returns false unless it is graph memory.
 bool free_graph_memory(u64 address, const Stream* stream = nullptr);
 
-// The bytes that launches and uploads have claimed since the last trim.
+// The bytes that launches and uploads have claimed on one device since the last trim.
 struct GraphMemoryTotals {
   u64 current = 0;
   u64 used_high = 0;
   u64 reserved_high = 0;
 };
 
-GraphMemoryTotals graph_memory_totals();
-void reset_graph_memory_high(u64 GraphMemoryTotals::* high);
+GraphMemoryTotals graph_memory_totals(CUdevice device);
+void reset_graph_memory_high(CUdevice device, u64 GraphMemoryTotals::* high);
 
 // Gives the system the pages of all that is neither allocated nor in use.
-void trim_graph_memory();
+void trim_graph_memory(CUdevice device);
 
 }  // namespace softwarp::cuda

@@ -20,7 +20,8 @@ u64 rows_per_slice(const device::Region& region, const device::Extent& extent) {
 }
 
 void require_location(const CUmemLocation& location) {
-  require(location.type == CU_MEM_LOCATION_TYPE_DEVICE && location.id == 0);
+  require(location.type == CU_MEM_LOCATION_TYPE_DEVICE && location.id >= 0 &&
+          location.id < Driver::get().device_count());
 }
 
 }  // namespace
@@ -142,11 +143,14 @@ AllocNode::AllocNode(const CUDA_MEM_ALLOC_NODE_PARAMS& parameters)
   require(bytes != 0 && properties.allocType == CU_MEM_ALLOCATION_TYPE_PINNED &&
           properties.handleTypes == CU_MEM_HANDLE_TYPE_NONE);
   require_location(properties.location);
-  require(parameters.accessDescCount <= 1);  // one for each device
+  require(parameters.accessDescCount <= Driver::get().indices.size());
   if (parameters.accessDescCount == 0) return;
-  access = {required(parameters.accessDescs)};
-  require_location(access[0].location);
-  require(access[0].flags == CU_MEM_ACCESS_FLAGS_PROT_READWRITE);
+  access.assign(&required(parameters.accessDescs),
+                parameters.accessDescs + parameters.accessDescCount);
+  for (const auto& [location, flags] : access) {
+    require_location(location);
+    require(flags == CU_MEM_ACCESS_FLAGS_PROT_READWRITE);
+  }
 }
 
 CUDA_MEM_ALLOC_NODE_PARAMS AllocNode::describe() const {

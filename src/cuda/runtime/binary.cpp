@@ -37,11 +37,12 @@ std::vector<image::Unit> find_units(const void* wrapper, const std::string& name
   }
 }
 
-std::shared_ptr<device::Module> load_program(std::vector<image::Unit> units) {
-  if (units.size() > 1) return load_units(units);
+std::shared_ptr<device::Module> load_program(std::vector<image::Unit> units,
+                                             const device::ModuleHome& home) {
+  if (units.size() > 1) return load_units(units, home);
   Driver& driver = Driver::get();
-  return device::load_lazily(driver.device,
-                             std::move(units.front()).take_best_for(driver.options().architecture));
+  return device::load_lazily(
+      driver.device, std::move(units.front()).take_best_for(driver.options().architecture), home);
 }
 
 // nvlink found a definition of everything, so what is missing now was machine code.
@@ -76,8 +77,8 @@ const char* Binary::managed_variable_at(const void* address) const {
   return nullptr;
 }
 
-std::shared_ptr<device::Module> Binary::load() {
-  std::shared_ptr<device::Module> loaded = load_program(find_units(wrapper_, name()));
+std::shared_ptr<device::Module> Binary::load(const device::ModuleHome& home) {
+  std::shared_ptr<device::Module> loaded = load_program(find_units(wrapper_, name()), home);
   report_units_without_ptx(loaded->code(), name());
   for (const auto& [host_pointer, name] : managed_) {
     if (const auto variable = loaded->find_variable(name)) *host_pointer = variable->data();
@@ -85,9 +86,9 @@ std::shared_ptr<device::Module> Binary::load() {
   return loaded;
 }
 
-void Binary::restore_managed_variables(Context& context) {
+void Binary::hold_managed_variables(Context& context) {
   std::unique_lock lock(mutex_);
-  if (managed_.empty() || !has_had_instance() || has_living_instance()) return;
+  if (managed_.empty() || !has_had_instance()) return;
   lock.unlock();
   module_in(context);
 }

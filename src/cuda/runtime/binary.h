@@ -20,8 +20,9 @@ class Binary final : public Library {
   // The name of the __managed__ variable at `address`, or null.
   const char* managed_variable_at(const void* address) const;
 
-  // Loads the module again if host code points to variables that have ended with their context.
-  void restore_managed_variables(Context& context);
+  // If host code points to managed variables, makes the context one of those that hold them. They
+  // start afresh if no other did.
+  void hold_managed_variables(Context& context);
 
   // From the fatbin's headers alone. Nothing if it has no PTX.
   std::optional<unsigned> lowest_target() const;
@@ -32,7 +33,7 @@ class Binary final : public Library {
     const char* name;
   };
 
-  std::shared_ptr<device::Module> load() override;
+  std::shared_ptr<device::Module> load(const device::ModuleHome& home) override;
 
   const void* const wrapper_;
   std::vector<ManagedVariable> managed_;

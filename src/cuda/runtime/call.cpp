@@ -10,7 +10,8 @@ namespace softwarp::cuda::runtime {
 namespace {
 
 std::mutex primary_mutex;
-CUcontext retained_primary = nullptr;
+std::array<bool, device::kMaxDevices> is_retained{};
+std::atomic<CUdevice> default_device = 0;
 
 }  // namespace
 
@@ -19,30 +20,42 @@ cudaError_t record(CUresult status) {
   return static_cast<cudaError_t>(status);
 }
 
-CUcontext activate_primary_context() {
-  Contexts& contexts = Driver::get().contexts;
-  const std::lock_guard lock(primary_mutex);
-  if (retained_primary == nullptr || !contexts.primary_state().active) {
-    retained_primary = contexts.retain_primary();
-    registry().restore_managed_variables(*find_context(retained_primary));
-  }
-  return retained_primary;
+CUdevice current_device() {
+  const std::vector<CUcontext>& stack = thread_state().context_stack;
+  if (stack.empty()) return default_device;
+  if (const auto device = Driver::get().contexts.device_if_primary(stack.back())) return *device;
+  return current_context()->device;
 }
 
-void reset_primary_context() {
+void set_default_device(CUdevice device) { default_device = device; }
+
+CUcontext activate_primary_context(CUdevice device) {
   Contexts& contexts = Driver::get().contexts;
   const std::lock_guard lock(primary_mutex);
-  contexts.reset_primary();
-  if (std::exchange(retained_primary, nullptr) != nullptr) contexts.release_primary();
+  if (!is_retained[device] || !contexts.primary_state(device).active) {
+    is_retained[device] = true;
+    registry().hold_managed_variables(*find_context(contexts.retain_primary(device)));
+  }
+  return contexts.primary_handle(device);
+}
+
+void reset_primary_context(CUdevice device) {
+  Contexts& contexts = Driver::get().contexts;
+  const std::lock_guard lock(primary_mutex);
+  for (const std::shared_ptr<Context>& context : contexts.all()) {
+    if (context->device != device) registry().hold_managed_variables(*context);
+  }
+  contexts.reset_primary(device);
+  if (std::exchange(is_retained[device], false)) contexts.release_primary(device);
 }
 
 void enter_context() {
   Driver::initialise();
   std::vector<CUcontext>& stack = thread_state().context_stack;
   if (stack.empty()) {
-    stack.push_back(activate_primary_context());
-  } else if (Driver::get().contexts.is_primary(stack.back())) {
-    activate_primary_context();
+    stack.push_back(activate_primary_context(default_device));
+  } else if (const auto device = Driver::get().contexts.device_if_primary(stack.back())) {
+    activate_primary_context(*device);
   }
   current_context()->check();
 }

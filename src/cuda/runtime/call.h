@@ -10,12 +10,16 @@ namespace softwarp::cuda::runtime {
 // Makes a failure the thread's last error.
 cudaError_t record(CUresult status);
 
-// Makes the primary context current, unless the thread has another context.
+// Makes the current device's primary context current, unless the thread has another context.
 void enter_context();
 
-// Both retain the primary context at most once, for the whole process.
-CUcontext activate_primary_context();
-void reset_primary_context();
+// That of the thread's context, or else the default device.
+CUdevice current_device();
+void set_default_device(CUdevice device);
+
+// Both retain a primary context at most once, for the whole process.
+CUcontext activate_primary_context(CUdevice device);
+void reset_primary_context(CUdevice device);
 
 inline void check(CUresult status) { cuda::require(status == CUDA_SUCCESS, status); }
 

@@ -10,10 +10,10 @@ using Attributes = std::initializer_list<CUdevice_attribute>;
 
 // `field` is a number, or an array of them.
 template <class Field>
-void fill(Field& field, Attributes attributes) {
+void fill(Field& field, int device, Attributes attributes) {
   auto* element = reinterpret_cast<std::remove_extent_t<Field>*>(&field);
   for (const CUdevice_attribute attribute : attributes) {
-    *element++ = device_attribute(Driver::get().options(), attribute);
+    *element++ = device_attribute(device, attribute);
   }
 }
 
@@ -30,15 +30,15 @@ void identify(Properties& properties, int device) {
 
 void describe_device(cudaDeviceProp& properties, int device) {
   identify(properties, device);
-#define PROPERTY(type, field, ...) fill(properties.field, {__VA_ARGS__});
+#define PROPERTY(type, field, ...) fill(properties.field, device, {__VA_ARGS__});
 #define CUDA12_PROPERTY(...)
-#define CUDA13_PROPERTY(field, attribute) fill(properties.field, {attribute});
+#define CUDA13_PROPERTY(field, attribute) fill(properties.field, device, {attribute});
 #include "cuda/runtime/properties.def"
 }
 
 void describe_device(Cuda12Properties& properties, int device) {
   identify(properties, device);
-#define PROPERTY(type, field, ...) fill(properties.field, {__VA_ARGS__});
+#define PROPERTY(type, field, ...) fill(properties.field, device, {__VA_ARGS__});
 #define CUDA12_PROPERTY PROPERTY
 #define CUDA13_PROPERTY(...)
 #include "cuda/runtime/properties.def"

@@ -123,9 +123,9 @@ device::Allocation Registry::variable(const void* host_variable) const {
   return *variable;
 }
 
-void Registry::restore_managed_variables(Context& context) const {
+void Registry::hold_managed_variables(Context& context) const {
   for (const std::shared_ptr<Binary>& binary : binaries()) {
-    binary->restore_managed_variables(context);
+    binary->hold_managed_variables(context);
   }
 }
 

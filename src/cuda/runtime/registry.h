@@ -36,7 +36,7 @@ class Registry {
   CUfunction function(const void* host_function) const;
   device::Allocation variable(const void* host_variable) const;
 
-  void restore_managed_variables(Context& context) const;
+  void hold_managed_variables(Context& context) const;
   std::optional<unsigned> lowest_target() const;
 
  private:

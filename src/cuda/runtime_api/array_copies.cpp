@@ -1,8 +1,7 @@
 // Copies to, from and between CUDA arrays, in one or two dimensions.
+#include "cuda/array_copy.h"
 #include "cuda/attributes.h"
-#include "cuda/graph/capture.h"
 #include "cuda/runtime/arrays.h"
-#include "cuda/transfers.h"
 
 using namespace softwarp;
 using namespace softwarp::cuda;
@@ -10,6 +9,7 @@ using namespace softwarp::cuda::runtime;
 using device::Extent;
 using device::Region;
 using enum softwarp::cuda::Timing;
+using enum softwarp::cuda::ArrayCopy::Way;
 
 namespace {
 
@@ -40,31 +40,21 @@ struct Area {
     require(!height || (width <= pitch && pitch <= kMaxPitch), cudaErrorInvalidPitchValue);
     return {address_of(pointer), pitch, 0, kind != cudaMemcpyDeviceToDevice};
   }
-};
 
-// A graph's node must know the array, which only the driver's description has.
-bool becomes_node(const Area& area, Timing timing, cudaStream_t stream) {
-  return area.height && timing == Asynchronous && is_capturing(*find_stream(stream));
-}
+  void copy(const ArrayCopy& sides, Timing timing, cudaStream_t handle) const {
+    const auto stream = find_stream(handle);
+    if (height) return sides.rows(*stream, timing, width, *height);
+    sides.run(*stream, timing, width);
+  }
+};
 
 cudaError_t copy_in(Corner destination, const void* source, size_t pitch, Area area,
                     cudaMemcpyKind kind, Timing timing = Synchronous,
                     cudaStream_t stream = nullptr) {
   return with_context([&] {
     const Region from = area.at(source, pitch, kind, cudaMemcpyHostToDevice);
-    if (becomes_node(area, timing, stream)) {
-      const CUDA_MEMCPY2D description{.srcMemoryType = CU_MEMORYTYPE_UNIFIED,
-                                      .srcDevice = from.address,
-                                      .srcPitch = pitch,
-                                      .dstXInBytes = destination.x,
-                                      .dstY = destination.y,
-                                      .dstMemoryType = CU_MEMORYTYPE_ARRAY,
-                                      .dstArray = to_driver(destination.array),
-                                      .WidthInBytes = area.width,
-                                      .Height = *area.height};
-      return check(cuMemcpy2DAsync_v2(&description, stream));
-    }
-    copy(*find_stream(stream), timing, area.at(destination), from, area.extent());
+    area.copy({IntoArray, to_driver(destination.array), destination.x, destination.y, from}, timing,
+              stream);
   });
 }
 
@@ -72,19 +62,7 @@ cudaError_t copy_out(void* destination, size_t pitch, Corner source, Area area, 
                      Timing timing = Synchronous, cudaStream_t stream = nullptr) {
   return with_context([&] {
     const Region to = area.at(destination, pitch, kind, cudaMemcpyDeviceToHost);
-    if (becomes_node(area, timing, stream)) {
-      const CUDA_MEMCPY2D description{.srcXInBytes = source.x,
-                                      .srcY = source.y,
-                                      .srcMemoryType = CU_MEMORYTYPE_ARRAY,
-                                      .srcArray = to_driver(source.array),
-                                      .dstMemoryType = CU_MEMORYTYPE_UNIFIED,
-                                      .dstDevice = to.address,
-                                      .dstPitch = pitch,
-                                      .WidthInBytes = area.width,
-                                      .Height = *area.height};
-      return check(cuMemcpy2DAsync_v2(&description, stream));
-    }
-    copy(*find_stream(stream), timing, to, area.at(source), area.extent());
+    area.copy({OutOfArray, to_driver(source.array), source.x, source.y, to}, timing, stream);
   });
 }
 

@@ -1,7 +1,5 @@
 // Copies and fills of linear memory and of variables, and copies of boxes.
 #include "cuda/attributes.h"
-#include "cuda/graph/capture.h"
-#include "cuda/runtime/arrays.h"
 #include "cuda/runtime/call.h"
 #include "cuda/runtime/node_parameters.h"
 #include "cuda/runtime/registry.h"
@@ -49,8 +47,12 @@ cudaError_t copy_bytes(void* destination, const void* source, size_t bytes, cuda
       [&] { copy_regions({address_of(destination)}, {address_of(source)}, {bytes}, kind, order); });
 }
 
-Region rows_at(const void* pointer, size_t pitch, size_t width) {
+void require_pitch(size_t pitch, size_t width) {
   require(width <= pitch && pitch <= kMaxPitch, cudaErrorInvalidPitchValue);
+}
+
+Region rows_at(const void* pointer, size_t pitch, size_t width) {
+  require_pitch(pitch, width);
   return {address_of(pointer), pitch};
 }
 
@@ -63,40 +65,21 @@ cudaError_t copy_2d(void* destination, size_t destination_pitch, const void* sou
   });
 }
 
-// A pitch or height that nothing is multiplied by need not be given.
-Region box_in(const cudaPitchedPtr& memory, const cudaPos& corner, const Extent& extent) {
-  if (extent.empty()) return {};
-  const bool has_slices = extent.depth > 1 || corner.z != 0;
-  if (has_slices) require(memory.ysize >= checked_offset(1, corner.y, extent.height));
-  Region region{address_of(memory.ptr)};
-  if (has_slices || extent.height > 1 || corner.y != 0) {
-    region = rows_at(memory.ptr, memory.pitch, checked_offset(1, corner.x, extent.width));
-  }
-  if (has_slices) region.slice_pitch = checked_offset(memory.ysize, memory.pitch);
-  const u64 in_slice = checked_offset(corner.y, region.pitch, corner.x);
-  region.address =
-      checked_offset(1, region.address, checked_offset(corner.z, region.slice_pitch, in_slice));
-  return region;
-}
-
+// The driver checks the pitches too, but has no error of their own for them.
 cudaError_t copy_3d(const cudaMemcpy3DParms* description, Order order = {}) {
   return with_context([&] {
-    const cudaMemcpy3DParms& c = required(description);
-    const bool has_array = c.dstArray != nullptr || c.srcArray != nullptr;
-    if (has_array && order.timing == Asynchronous && is_capturing(*find_stream(order.stream))) {
-      const CUDA_MEMCPY3D with_arrays = to_driver(c);  // which the graph's node must know
-      return check(cuMemcpy3DAsync_v2(&with_arrays, order.stream));
+    const auto [width, height, depth] = required(description).extent;
+    if (width == 0 || height == 0 || depth == 0) {
+      return copy_regions({}, {}, {}, description->kind, order);
     }
-    const u64 element = element_bytes(to_driver(c.dstArray), to_driver(c.srcArray));
-    const Extent extent{checked_offset(c.extent.width, element), c.extent.height, c.extent.depth};
-    const auto side = [&](cudaArray_t array, const cudaPitchedPtr& memory, const cudaPos& corner) {
-      if (array == nullptr) return box_in(memory, corner, extent);
-      require(memory.ptr == nullptr);
-      return find_array(array)->box_at(checked_offset(corner.x, element), corner.y, corner.z,
-                                       extent);
+    const CUDA_MEMCPY3D c = to_driver(*description);
+    const auto check_pitch = [&](CUarray array, size_t pitch, size_t x, size_t y, size_t z) {
+      const bool has_rows = c.Height > 1 || c.Depth > 1 || y != 0 || z != 0;
+      if (array == nullptr && has_rows) require_pitch(pitch, checked_offset(1, x, c.WidthInBytes));
     };
-    copy_regions(side(c.dstArray, c.dstPtr, c.dstPos), side(c.srcArray, c.srcPtr, c.srcPos), extent,
-                 c.kind, order);
+    check_pitch(c.dstArray, c.dstPitch, c.dstXInBytes, c.dstY, c.dstZ);
+    check_pitch(c.srcArray, c.srcPitch, c.srcXInBytes, c.srcY, c.srcZ);
+    copy_box(*find_stream(order.stream), order.timing, c);
   });
 }
 
@@ -125,16 +108,27 @@ cudaError_t copy_from_symbol(void* destination, const void* symbol, size_t bytes
 
 cudaError_t copy_between(void* destination, int destination_device, const void* source,
                          int source_device, size_t bytes, Order order = {}) {
-  if (destination_device != 0 || source_device != 0) return record(CUDA_ERROR_INVALID_DEVICE);
-  return copy_bytes(destination, source, bytes, cudaMemcpyDeviceToDevice, order);
+  return with_context([&] {
+    require_device(destination_device);
+    require_device(source_device);
+    copy_regions({address_of(destination)}, {address_of(source)}, {bytes}, cudaMemcpyDeviceToDevice,
+                 order);
+  });
+}
+
+// A pitch or height that nothing is multiplied by need not be given.
+Region box_in(const cudaPitchedPtr& memory, const Extent& extent) {
+  if (extent.empty() || (extent.height == 1 && extent.depth == 1)) return {address_of(memory.ptr)};
+  require(extent.width <= memory.pitch && (extent.depth == 1 || memory.ysize >= extent.height));
+  Region region = rows_at(memory.ptr, memory.pitch, extent.width);
+  if (extent.depth > 1) region.slice_pitch = checked_offset(memory.ysize, memory.pitch);
+  return region;
 }
 
 cudaError_t fill_box(const cudaPitchedPtr& memory, int value, const Extent& extent,
                      Order order = {}) {
   return with_context([&] {
-    require(extent.empty() || (extent.height == 1 && extent.depth == 1) ||
-            extent.width <= memory.pitch);
-    fill(*find_stream(order.stream), order.timing, box_in(memory, {}, extent),
+    fill(*find_stream(order.stream), order.timing, box_in(memory, extent),
          {static_cast<u8>(value), 1}, extent);
   });
 }

@@ -1,4 +1,4 @@
-// Versions, the one device, and the settings of its current context.
+// Versions, the devices, and the settings of the current context.
 #include "cuda/runtime/call.h"
 #include "cuda/runtime/properties.h"
 #include "cuda/thread_state.h"
@@ -40,7 +40,7 @@ cudaError_t cudaGetDriverEntryPoint(const char* symbol, void** address, unsigned
   return cudaGetDriverEntryPointByVersion(symbol, address, CUDART_VERSION, flags, result);
 }
 
-// What the device is.
+// What a device is.
 
 cudaError_t cudaGetDeviceCount(int* count) {
   set_if_wanted(count, 0);
@@ -70,27 +70,33 @@ cudaError_t cudaDeviceCanAccessPeer(int* can_access, int device, int peer) {
 
 cudaError_t cudaCtxResetPersistingL2Cache() { return with_context(cuCtxResetPersistingL2Cache); }
 
-// Choosing, starting and resetting it.
+// Choosing, starting and resetting one.
 
 cudaError_t cudaGetDevice(int* device) {
-  return with_device([&] { required(device) = 0; });
+  return with_device([&] { required(device) = current_device(); });
 }
 
+// They are all alike.
 cudaError_t cudaChooseDevice(int* device, const cudaDeviceProp* wanted) {
-  return wanted != nullptr ? cudaGetDevice(device) : record(CUDA_ERROR_INVALID_VALUE);
+  return with_device([&] {
+    require(wanted != nullptr);
+    required(device) = 0;
+  });
 }
 
 cudaError_t cudaSetValidDevices(int* devices, int count) {
   return with_device([&] {
-    require(count == 0 || (count > 0 && devices != nullptr));
+    require(count == 0 ||
+            (count > 0 && count <= Driver::get().device_count() && devices != nullptr));
     for (int i = 0; i < count; ++i) require_device(devices[i]);
+    set_default_device(count > 0 ? devices[0] : 0);
   });
 }
 
 cudaError_t cudaSetDevice(int device) {
   return with_device([&] {
     require_device(device);
-    return cuCtxSetCurrent(activate_primary_context());
+    return cuCtxSetCurrent(activate_primary_context(device));
   });
 }
 
@@ -99,19 +105,20 @@ cudaError_t cudaInitDevice(int device, unsigned device_flags, unsigned flags) {
     require_device(device);
     require_flags(flags, cudaInitDeviceFlagsAreValid);
     if (flags != 0) check(cuDevicePrimaryCtxSetFlags_v2(device, device_flags));
-    activate_primary_context();
+    activate_primary_context(device);
   });
 }
 
 cudaError_t cudaSetDeviceFlags(unsigned flags) {
-  return with_device([&] { return cuDevicePrimaryCtxSetFlags_v2(0, flags); });
+  return with_device([&] { return cuDevicePrimaryCtxSetFlags_v2(current_device(), flags); });
 }
 
 cudaError_t cudaGetDeviceFlags(unsigned* flags) {
   return with_device([&] {
-    required(flags) = has_own_context()
-                          ? current_context()->flags.load()
-                          : Driver::get().contexts.primary_state().flags | cudaDeviceMapHost;
+    required(flags) =
+        has_own_context()
+            ? current_context()->flags.load()
+            : Driver::get().contexts.primary_state(current_device()).flags | cudaDeviceMapHost;
   });
 }
 
@@ -120,7 +127,7 @@ cudaError_t cudaDeviceSynchronize() { return with_context(cuCtxSynchronize); }
 // By the manual, a context that the program made itself survives.
 cudaError_t cudaDeviceReset() {
   return with_device([] {
-    if (!has_own_context()) reset_primary_context();
+    if (!has_own_context()) reset_primary_context(current_device());
   });
 }
 

@@ -1,4 +1,5 @@
 // Allocating memory, and asking what an address is.
+#include "cuda/peers.h"
 #include "cuda/runtime/call.h"
 #include "cuda/runtime/registry.h"
 
@@ -174,8 +175,8 @@ cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const vo
     const auto allocation = Driver::get().memory().find(address_of(pointer));
     void* const alias = const_cast<void*>(pointer);
     attributes->type = allocation ? type_of(allocation->purpose.kind) : cudaMemoryTypeUnregistered;
-    attributes->device = allocation ? 0 : cudaInvalidDeviceId;
-    attributes->devicePointer = allocation ? alias : nullptr;
+    attributes->device = allocation ? device_of(allocation->purpose) : cudaInvalidDeviceId;
+    attributes->devicePointer = allocation && is_in_reach(*allocation) ? alias : nullptr;
     attributes->hostPointer = attributes->type != cudaMemoryTypeDevice ? alias : nullptr;
   });
 }

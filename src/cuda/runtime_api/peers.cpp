@@ -1,4 +1,4 @@
-// Copies between devices, and peer access. There is one device, which is not its own peer.
+// Copies between devices, and peer access.
 #include "cuda/runtime/call.h"
 
 using namespace softwarp::cuda;
@@ -30,17 +30,21 @@ cudaError_t cudaMemcpy3DPeerAsync(const cudaMemcpy3DPeerParms* description, cuda
   });
 }
 
-cudaError_t cudaDeviceEnablePeerAccess(int /*peer*/, unsigned flags) {
+cudaError_t cudaDeviceEnablePeerAccess(int peer, unsigned flags) {
   return with_context([&] {
     require_flags(flags, 0);
-    return CUDA_ERROR_INVALID_DEVICE;
+    require_device(peer);
+    require(peer != current_device(), cudaErrorInvalidDevice);
+    return cuCtxEnablePeerAccess(activate_primary_context(peer), flags);
   });
 }
 
 cudaError_t cudaDeviceDisablePeerAccess(int peer) {
   return with_context([&] {
     require_device(peer);
-    return CUDA_ERROR_PEER_ACCESS_NOT_ENABLED;
+    const Contexts& contexts = Driver::get().contexts;
+    require(contexts.has_peer_on(*current_context(), peer), cudaErrorPeerAccessNotEnabled);
+    return cuCtxDisablePeerAccess(activate_primary_context(peer));
   });
 }
 
