@@ -34,7 +34,7 @@ void BlockRunner::start(Launch& next, Launch::Blocks blocks, const jit::Compiled
 
 void BlockRunner::advance() {
   --later_blocks_;
-  if (compiled_ != nullptr) prefetch_tuner_.observe(round_, compiled_->streams());
+  if (compiled_ != nullptr) prefetch_tuner_.observe(compiled_->streams());
   if (++index.x < launch.grid.x) return;
   index.x = 0;
   if (++index.y < launch.grid.y) return;
@@ -78,7 +78,7 @@ void BlockRunner::bind(Launch& next) {
   launch_ = &next;
   launch = state;
   interpreted_ = nullptr;
-  prefetch_tuner_.reset(round_);
+  prefetch_tuner_.reset();
   for (isa::Warp& warp : warps_) {
     warp.block = this;
     warp.index = &warp - warps_.data();

@@ -54,7 +54,6 @@ class BlockRunner : private isa::BlockState {
   Windows windows_;
   Launch* launch_ = nullptr;
   u64 later_blocks_ = 0;
-  PrefetchTuner prefetch_tuner_;
   const jit::CompiledKernel* compiled_ = nullptr;
   const interp::Code* interpreted_ = nullptr;
   std::vector<Line> saved_states_;
@@ -65,6 +64,7 @@ class BlockRunner : private isa::BlockState {
   WarpMask with_invariants_ = 0;
   u64 first_paused_at_ = 0;
   jit::Round round_;  // its running warp is also the interpreter's
+  PrefetchTuner prefetch_tuner_{round_};
   std::vector<interp::Interpreter> interpreters_;
   Barriers barriers_;
   WarpMask ready_ = 0;

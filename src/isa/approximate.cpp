@@ -48,7 +48,10 @@ HANDLER(Lg2) {
 }
 
 HANDLER(Ex2) {
-  return floatwise(instruction, [](f32 a) { return approximations::exp2(a); });
+  if (instruction.has(Mod::Ftz)) {
+    return lanewise([](f32 a) { return approximations::flushed_exp2(a); });
+  }
+  return lanewise([](f32 a) { return approximations::exp2(a); });
 }
 
 HANDLER(Tanh) {

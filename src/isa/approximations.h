@@ -2,7 +2,7 @@
 // 754's basic operations, `fma` included, so every CPU and SIMD level gives the same bits.
 //
 // A number here is an f32, or the JIT's stand-in for one, which brings its own `pick`, `fused`,
-// `convert` and `reinterpret`. The polynomials are Taylor series.
+// `rounded_down`, `convert` and `reinterpret`. The polynomials are Taylor series, unless they say.
 #pragma once
 
 #include <bit>
@@ -24,6 +24,8 @@ T pick(bool condition, T chosen, T other) {
 }
 
 inline float fused(float a, float b, float c) { return std::fma(a, b, c); }
+
+inline float rounded_down(float value) { return std::floor(value); }
 
 template <class To>
 To convert(Plain auto value) {
@@ -54,17 +56,21 @@ F clamp(F value, float low, float high) {
 // Adding this leaves the nearest integer in the low bits of the significand.
 constexpr float kRounder = 0x1.8p23F;
 
+// Zero where the result would be subnormal. The polynomial has the least greatest error on [0, 1].
+template <class F>
+F flushed_exp2(F x) {
+  x = clamp(x, -127.0F, 128.0F);
+  const F whole = rounded_down(x);
+  const F power = polynomial(x - whole, 1.0, 0.693147004, 0.240229905, 0.0554824881, 0.00968116987,
+                             0.00124149222, 0.000217946639);
+  return power * reinterpret<float>(reinterpret<u32>(whole + (kRounder + 127.0F)) << 23U);
+}
+
 template <class F>
 F exp2(F x) {
-  x = clamp(x, -160.0F, 130.0F);
-  const F shifted = x + kRounder;
-  const F power = polynomial(x - (shifted - kRounder), 1.0, 0.6931471805599453, 0.2402265069591007,
-                             0.05550410866482158, 0.009618129107628477, 0.0013333558146428443,
-                             0.00015403530393381608, 1.525273380405984e-5);
-  // In two steps, since neither end of the range is a normal power of two.
-  const auto exponents = reinterpret<u32>(shifted) + 2U * 127U;
-  const auto half = exponents >> 1U;
-  return power * reinterpret<float>(half << 23U) * reinterpret<float>((exponents - half) << 23U);
+  const auto is_tiny = x < -126.0F;
+  const F result = flushed_exp2(pick(is_tiny, x + 64.0F, x));
+  return pick(is_tiny, result * 0x1p-64F, result);
 }
 
 // x = m * 2^e with m near 1, and ln m = 2 artanh((m - 1) / (m + 1)).
@@ -116,7 +122,7 @@ F cosine(F x) {
 
 template <class F>
 F hyperbolic_tangent(F x) {
-  const F e = approximations::exp2(clamp(x, -20.0F, 20.0F) * (2 * std::numbers::log2e_v<float>));
+  const F e = flushed_exp2(clamp(x, -20.0F, 20.0F) * (2 * std::numbers::log2e_v<float>));
   const F square = x * x;
   return pick(square < 0.01F, x * polynomial(square, 1.0, -1.0 / 3, 2.0 / 15),
               (e - 1.0F) / (e + 1.0F));

@@ -12,6 +12,7 @@
 #include <llvm/Transforms/Scalar/ADCE.h>
 #include <llvm/Transforms/Scalar/EarlyCSE.h>
 #include <llvm/Transforms/Scalar/SimplifyCFG.h>
+#include <llvm/Transforms/Scalar/Sink.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 #include <llvm/Transforms/Utils/Mem2Reg.h>
 
@@ -79,6 +80,7 @@ void optimise(llvm::Function& function, llvm::TargetMachine& machine, flow::Tuni
     passes.addPass(llvm::InstCombinePass());
     passes.addPass(llvm::SimplifyCFGPass(llvm::SimplifyCFGOptions().speculateBlocks(false)));
     passes.addPass(llvm::ADCEPass());
+    passes.addPass(llvm::SinkingPass());
   }
   passes.run(function, functions);
 }

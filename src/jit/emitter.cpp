@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "flow/dump.h"
-#include "isa/prefetch.h"
 
 namespace softwarp::jit {
 namespace {
@@ -358,19 +357,21 @@ void Emitter::mark_access(Value* bases, const Shape& address) {
   marked_address_ = bases;
 }
 
-Value* Emitter::prefetch_distance(Value* pointer) {
+bool Emitter::wants_prefetch() {
   constexpr i64 kNearbyBytes = 32;
   const Instruction& access = plan_.graph().at(position_);
   const auto is_nearby = [&](const auto& place) {
     return place.first == access.sources[0].id &&
            std::abs(place.second - access.offset) < kNearbyBytes;
   };
-  if (std::ranges::any_of(prefetched_, is_nearby) || !applies(Pass::Prefetch)) return nullptr;
+  if (std::ranges::any_of(prefetched_, is_nearby) || !applies(Pass::Prefetch)) return false;
   prefetched_.emplace_back(access.sources[0].id, access.offset);
-  if (object_.streams == Round::kMostStreams) return ir.getInt64(isa::kPrefetchBytes);
-  const size_t place = object_.streams++ * sizeof(u64);
-  ir.CreateStore(pointer, round_field(offsetof(Round, streams) + place));
-  return load_fixed(ir.getInt64Ty(), round_field(offsetof(Round, distances) + place));
+  return true;
+}
+
+Value* Emitter::take_stream() {
+  if (object_.streams == Round::kMostStreams) return nullptr;
+  return round_field(offsetof(Round, streams) + object_.streams++ * sizeof(Stream));
 }
 
 void Emitter::mark_lane_loop(std::span<const Site> sites) {

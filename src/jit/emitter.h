@@ -111,8 +111,11 @@ class Emitter {
   void mark_access(Value* bases, const Shape& address);
   void mark_lane_loop(std::span<const Site> sites);
 
-  // How far beyond `pointer` the current access should prefetch, or null if an earlier one did.
-  Value* prefetch_distance(Value* pointer);
+  // Whether the current access should prefetch, since no earlier one nearby did.
+  bool wants_prefetch();
+
+  // A Stream for it, or null if there are no more.
+  Value* take_stream();
 
   Value* saved(u32 offset);
   void save_register(flow::RegisterId id);

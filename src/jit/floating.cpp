@@ -20,7 +20,7 @@ class Floats : Computation {
     if (instruction_.op == Op::CvtToInt) return to_integer();
     Value* result = nearest_result();
     if (result == nullptr) return nullptr;
-    result = flush(result);
+    if (instruction_.op != Op::Ex2) result = flush(result);
     if (!has(Mod::Sat)) return result;
     Value* zero = float_like(result, 0);
     Value* one = float_like(result, 1);
@@ -86,7 +86,7 @@ class Floats : Computation {
     };
     switch (instruction_.op) {
       case Op::Ex2:
-        return inlined(of::exp2);
+        return has(Mod::Ftz) ? inlined(of::flushed_exp2) : inlined(of::exp2);
       case Op::Lg2:
         return inlined(of::log2);
       case Op::Sin:

@@ -2,6 +2,7 @@
 #include <llvm/Analysis/VectorUtils.h>
 
 #include "isa/indivisible.h"
+#include "isa/prefetch.h"
 #include "jit/access_pattern.h"
 #include "jit/elements.h"
 #include "jit/lane_loop.h"
@@ -89,16 +90,32 @@ class Transfer {
   }
 
   void prefetch() {
-    if (flow::is_window(instruction_.space) || shape_.runs > 2) return;
-    Value* distance = emitter_.prefetch_distance(pointer(0));
-    for (unsigned run = 0; distance != nullptr && run < shape_.runs; ++run) {
-      Value* ahead = ir_.CreatePtrAdd(pointer(run), distance);
-      for (i64 line = 0; line < shape_.stride * shape_.run_length(); line += kCacheLineBytes) {
+    if (flow::is_window(instruction_.space) || shape_.runs > 2 || !emitter_.wants_prefetch()) return;
+    const i64 bytes = shape_.stride * shape_.run_length();
+    Value* stream = emitter_.take_stream();
+    for (unsigned run = 0; run < shape_.runs; ++run) {
+      Value* ahead = stream != nullptr
+                         ? next_of_stream(stream, pointer(run), bytes)
+                         : ir_.CreatePtrAdd(pointer(run), ir_.getInt64(isa::kPrefetchBytes));
+      for (i64 line = 0; line < bytes; line += kCacheLineBytes) {
         ir_.CreateIntrinsic(llvm::Intrinsic::prefetch, {ir_.getPtrTy()},
                             {ir_.CreatePtrAdd(ahead, ir_.getInt64(line)), ir_.getInt32(0),
                              ir_.getInt32(kSecondLevelCache), ir_.getInt32(1)});
       }
     }
+  }
+
+  Value* next_of_stream(Value* stream, Value* pointer, i64 bytes) {
+    const auto field = [&](size_t offset) { return ir_.CreatePtrAdd(stream, ir_.getInt64(offset)); };
+    llvm::Type* word = ir_.getInt64Ty();
+    Value* place = ir_.CreatePtrToInt(pointer, word);
+    ir_.CreateStore(place, field(offsetof(Stream, place)));
+    Value* if_following = emitter_.load_fixed(word, field(offsetof(Stream, if_following)));
+    Value* home = emitter_.load_fixed(ir_.getPtrTy(), field(offsetof(Stream, lead)));
+    Value* lead = ir_.CreateLoad(word, home);
+    ir_.CreateStore(ir_.CreateAdd(lead, ir_.CreateAnd(ir_.CreateNot(if_following), bytes)), home);
+    return ir_.CreateIntToPtr(ir_.CreateAdd(lead, ir_.CreateAnd(place, if_following)),
+                              ir_.getPtrTy());
   }
 
   // An access that can fault must stay behind its mark. That also makes every one of them read or

@@ -67,6 +67,10 @@ Number<float> fused(Number<float> a, auto b, float c) {
                                       {a.value, a.like(b).value, a.like(c).value})};
 }
 
+inline Number<float> rounded_down(Number<float> a) {
+  return {a.ir, a.ir->CreateUnaryIntrinsic(llvm::Intrinsic::floor, a.value)};
+}
+
 template <std::same_as<float> To>
 Number<To> convert(Number<int> number) {
   return {number.ir, number.ir->CreateSIToFP(number.value, number.type_for<To>())};

@@ -5,14 +5,23 @@
 
 namespace softwarp::jit {
 
+// How a contiguous access prefetches. If it follows, that is at its address plus the lead.
+// Otherwise it is at the lead itself, which it then moves past the bytes that it prefetched.
+struct Stream {
+  u64 place = 0;  // where the access was last
+  u64 if_following = 0;  // all ones, or none
+  u64* lead = nullptr;
+  u64 own_lead = 0;
+};
+
 // Neighbouring warps of one block, each of which is to run from its stop to its next.
 struct Round {
   // How many addresses a loop over lanes can record. One more is for the accesses that are put
   // before the loop, and have to go by lane too.
   static constexpr unsigned kMostAddresses = 32;
 
-  // How many accesses have a distance of their own to prefetch at.
-  static constexpr unsigned kMostStreams = 16;
+  // How many accesses have a Stream. Later ones prefetch at a fixed distance.
+  static constexpr unsigned kMostStreams = 32;
 
   isa::Warp* first = nullptr;
   isa::Warp* last = nullptr;
@@ -23,9 +32,7 @@ struct Round {
 
   const isa::Operation* operations = nullptr;
 
-  // Where each was last.
-  std::array<u64, kMostStreams> streams{};
-  std::array<i64, kMostStreams> distances{};
+  std::array<Stream, kMostStreams> streams;
 
   // For the report of a fault; see Site.
   isa::Warp* running = nullptr;
