@@ -1,0 +1,109 @@
+// The commonest load, of a word for each lane of a full warp, in a third of the instructions that
+// the general handler needs to find that out.
+#pragma once
+
+#include <immintrin.h>
+
+#include "isa/access.h"
+#include "isa/prefetch.h"
+
+// NOLINTBEGIN(portability-simd-intrinsics)
+namespace softwarp::isa {
+namespace detail {
+
+[[gnu::target("avx2")]] inline __m256i vector_at(const void* start, unsigned index) {
+  return _mm256_loadu_si256(static_cast<const __m256i*>(start) + index);
+}
+
+[[gnu::target("avx2")]] inline void write_vector(const Step& step, unsigned index, __m256i value) {
+  _mm256_storeu_si256(reinterpret_cast<__m256i*>(step.result<u32>(0)) + index, value);
+}
+
+// Each half of the warp is side by side, or reads one word. Inside the window nothing can fault.
+[[gnu::target("avx2")]] inline bool load_shared_words(const Step& step) {
+  const u32* offsets = step.source<u32>(0);
+  const u32 stride = offsets[1] - offsets[0];
+  const u64 low = u64{offsets[0]} + step.instruction().offset;
+  const u64 high = u64{offsets[16]} + step.instruction().offset;
+  constexpr u64 kLastStart = kSharedWindowBytes - 16 * sizeof(u32);
+  if ((stride & ~sizeof(u32)) != 0 || low > kLastStart || high > kLastStart ||
+      static_cast<i32>(offsets[0] | offsets[16]) < 0) {
+    return false;
+  }
+  static constexpr std::array<u32, 32> kSteps = {0,  0,  0,  0,  0,  0,  0,  0,  0,  0,  0,
+                                                 0,  0,  0,  0,  0,  0,  4,  8,  12, 16, 20,
+                                                 24, 28, 32, 36, 40, 44, 48, 52, 56, 60};
+  __m256i differences = _mm256_setzero_si256();
+  for (unsigned i = 0; i < 4; ++i) {
+    const __m256i first = _mm256_set1_epi32(static_cast<int>(offsets[i / 2 * 16]));
+    const __m256i expected = _mm256_add_epi32(first, vector_at(&kSteps[4 * stride], i % 2));
+    differences |= expected ^ vector_at(offsets, i);
+  }
+  if (_mm256_testz_si256(differences, differences) == 0) return false;
+  const std::byte* shared = step.warp.block->shared;
+  for (unsigned i = 0; i < 4; ++i) {
+    const std::byte* half = shared + (i < 2 ? low : high);
+    write_vector(step, i,
+                 stride == 0 ? _mm256_set1_epi32(read_memory<int>(reinterpret_cast<u64>(half)))
+                             : vector_at(half, i % 2));
+  }
+  return true;
+}
+
+// The whole warp is side by side in one page, so it faults in its first lane or not at all.
+[[gnu::target("avx2")]] inline bool load_flat_words(const Step& step) {
+  constexpr u64 kLastLane = (kWarpSize - 1) * sizeof(u32);
+  const u64* bases = step.source<u64>(0);
+  const u64 start = bases[0] + step.instruction().offset;
+  if (bases[kWarpSize - 1] - bases[0] != kLastLane || (start ^ (start + kLastLane + 3)) >= 4096) {
+    return false;
+  }
+  const __m256i first = _mm256_set1_epi64x(static_cast<i64>(bases[0]));
+  __m256i differences = _mm256_setzero_si256();
+  for (i64 i = 0; i < 8; ++i) {
+    const __m256i steps = _mm256_setr_epi64x(16 * i, 16 * i + 4, 16 * i + 8, 16 * i + 12);
+    differences |= _mm256_add_epi64(first, steps) ^ vector_at(bases, i);
+  }
+  if (_mm256_testz_si256(differences, differences) == 0) return false;
+  Access& record = begin_access(step);
+  record.lanes = 1;
+  record.addresses[0] = start;
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  const auto* words = reinterpret_cast<const std::byte*>(start);
+  __builtin_prefetch(words + kPrefetchBytes);
+  __builtin_prefetch(words + kPrefetchBytes + 64);
+  for (unsigned i = 0; i < 4; ++i) write_vector(step, i, vector_at(words, i));
+  return true;
+}
+
+template <bool (*kTry)(const Step&), Handler kGeneral>
+[[gnu::flatten, gnu::target("avx2")]] void load_quickly(const Operation& operation, Warp& warp,
+                                                        std::byte* registers, Mask active) {
+  if (active == kAllLanes && kTry({operation, warp, registers, active})) return;
+  // Called through a pointer, it stays out of line.
+  Handler general = kGeneral;
+  asm("" : "+r"(general));
+  general(operation, warp, registers, active);
+}
+
+}  // namespace detail
+
+// `General` is the body of the handler for all other cases.
+template <class General>
+Handlers quick_word_load(Space space) {
+  using namespace detail;
+  Handlers handlers = warpwise(General{});
+  Handler& avx2 = handlers.by_simd[static_cast<u8>(Simd::Avx2)];
+  Handler& avx512 = handlers.by_simd[static_cast<u8>(Simd::Avx512)];
+  if (space == Space::Shared) {
+    avx2 = load_quickly<load_shared_words, run_avx2<General>>;
+    avx512 = load_quickly<load_shared_words, run_avx512<General>>;
+  } else if (!flow::is_window(space)) {
+    avx2 = load_quickly<load_flat_words, run_avx2<General>>;
+    avx512 = load_quickly<load_flat_words, run_avx512<General>>;
+  }
+  return handlers;
+}
+
+}  // namespace softwarp::isa
+// NOLINTEND(portability-simd-intrinsics)
