@@ -33,6 +33,8 @@ struct Dim3 {
             static_cast<u32>(index / x / y)};
   }
 
+  constexpr u64 index_of(Dim3 place) const { return (u64{place.z} * y + place.y) * x + place.x; }
+
   friend constexpr bool operator==(Dim3, Dim3) = default;
 };
 

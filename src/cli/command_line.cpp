@@ -82,6 +82,8 @@ void add_device_settings(CLI::App& command, Settings& settings) {
   command.add_flag_callback(
       "--perf-map", [&settings] { settings["perf-map"] = "1"; },
       "Name compiled kernels for perf, in /tmp/perf-PID.map");
+  add_setting(command, settings, "shuffle", "SEED",
+              "Run blocks, warps and divergent lanes in a legal but unusual order");
   add_setting(command, settings, "disable", "PASS,...", "Switch off optimisations, or all");
   add_setting(command, settings, "dump", "PASS,...", "Print what these passes do to each kernel");
 }

@@ -5,6 +5,7 @@
 namespace softwarp::device {
 
 WarpMask Barriers::arrive(isa::Warp& warp) {
+  if (observer_ != nullptr) observer_->arrive(warp);
   const isa::Arrival arrival = std::exchange(warp.arrival, {});
   const WarpMask self = WarpMask{1} << warp.index;
   Barrier& barrier = barriers_[arrival.barrier];
@@ -37,6 +38,7 @@ WarpMask Barriers::release_if_complete(unsigned index) {
   if (barrier.tally.voters != 0) {
     for_each_lane(barrier.waiting, [&](unsigned warp) { warps_[warp].tally = barrier.tally; });
   }
+  if (observer_ != nullptr) observer_->release(index, barrier.waiting, live_);
   in_use_ &= ~(1U << index);
   return std::exchange(barrier, {}).waiting;
 }
@@ -48,8 +50,9 @@ WarpMask Barriers::retire(WarpMask warps) {
   return released;
 }
 
-void Barriers::reset(std::span<isa::Warp> warps) {
+void Barriers::reset(std::span<isa::Warp> warps, interp::Observer* observer) {
   warps_ = warps;
+  observer_ = observer;
   live_ = low_bits(warps.size());
   for_each_lane(std::exchange(in_use_, 0), [&](unsigned index) { barriers_[index] = {}; });
 }

@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "isa/warp.h"
+#include "interp/observer.h"
 
 namespace softwarp::device {
 
@@ -11,7 +11,8 @@ using WarpMask = u32;
 
 class Barriers {
  public:
-  void reset(std::span<isa::Warp> warps);
+  // `observer` may be null.
+  void reset(std::span<isa::Warp> warps, interp::Observer* observer);
 
   WarpMask live() const { return live_; }
 
@@ -34,6 +35,7 @@ class Barriers {
   WarpMask release_if_complete(unsigned index);
 
   std::span<isa::Warp> warps_;
+  interp::Observer* observer_ = nullptr;
   WarpMask live_ = 0;
   u32 in_use_ = 0;
   std::array<Barrier, isa::kBarriersPerBlock> barriers_;

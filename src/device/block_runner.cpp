@@ -25,7 +25,10 @@ BlockRunner::BlockRunner(u32 worker) {
 
 void BlockRunner::start(Launch& next, Launch::Blocks blocks, const jit::CompiledKernel* compiled) {
   if (launch.id != next.state().id) bind(next);
-  index = launch.grid.coordinates(blocks.first);
+  index = launch.grid.coordinates(next.block_at(blocks.first));
+  shuffle_ = next.shuffle_for(blocks.first);
+  observer_ = next.observer() != nullptr ? &next.observer()->lend() : nullptr;
+  if (observer_ != nullptr) with_invariants_ = 0;  // it may not be the one that saw them
   later_blocks_ = blocks.count - 1;
   prefetch_tuner_.skip();
   use(compiled);
@@ -43,11 +46,12 @@ void BlockRunner::advance() {
 }
 
 void BlockRunner::begin_block() {
-  barriers_.reset(warps_);
+  barriers_.reset(warps_, observer_);
   ready_ = barriers_.live();
   in_interpreter_ = 0;
   first_paused_at_ = 0;
   is_stuck_ = false;
+  if (observer_ != nullptr) observer_->begin_block(warps_);
   for (isa::Warp& warp : warps_) {
     warp.live = low_bits(launch.block.count() - warp.index * kWarpSize);
     warp.arrival = {};
@@ -103,17 +107,37 @@ bool BlockRunner::run() {
     throw fault();
   }
   if (launch_->is_cancelled()) return true;
-  if (is_stuck_) throw deadlock(*round_.running);
-  if (ready_ == 0 && barriers_.live() != 0) throw deadlock(warps_[first_lane(barriers_.live())]);
+  if (is_stuck_ || (ready_ == 0 && barriers_.live() != 0)) {
+    if (observer_ != nullptr) report_stuck_warps();
+    throw deadlock(is_stuck_ ? *round_.running : warps_[first_lane(barriers_.live())]);
+  }
+  if (observer_ != nullptr) {
+    ready_ == 0 ? launch_->observer()->take_back(*observer_) : observer_->step_aside();
+  }
   return ready_ == 0;
 }
 
 void BlockRunner::run_blocks() {
-  for (run_rounds(); barriers_.live() == 0 && later_blocks_ > 0 && !launch_->is_cancelled();
-       run_rounds()) {
+  for (run_rounds(); barriers_.live() == 0; run_rounds()) {
+    if (observer_ != nullptr) observer_->end_block();
+    if (later_blocks_ == 0 || launch_->is_cancelled()) return;
     advance();
     begin_block();
   }
+}
+
+unsigned BlockRunner::next_of(WarpMask warps) {
+  const u32 skipped = shuffle_ != nullptr ? shuffle_->below(std::popcount(warps)) : 0;
+  for (u32 i = 0; i < skipped; ++i) warps &= warps - 1;
+  return first_lane(warps);
+}
+
+void BlockRunner::report_stuck_warps() {
+  std::vector<interp::Waiters> waiters;
+  for_each_lane(barriers_.live(), [&](unsigned warp) {
+    std::ranges::copy(interpreters_[warp].waiters(), std::back_inserter(waiters));
+  });
+  observer_->get_stuck(waiters);
 }
 
 void BlockRunner::run_rounds() {
@@ -122,8 +146,9 @@ void BlockRunner::run_rounds() {
     const WarpMask compiled = round & ~in_interpreter_;
     const WarpMask unusual = compiled == 0 ? 0 : run_compiled(compiled);
     bool has_polled = false;
-    for (WarpMask rest = unusual | (round & ~compiled); rest != 0; rest &= rest - 1) {
-      isa::Warp& warp = warps_[first_lane(rest)];
+    for (WarpMask rest = unusual | (round & ~compiled); rest != 0;) {
+      isa::Warp& warp = warps_[next_of(rest)];
+      rest &= ~(WarpMask{1} << warp.index);
       round_.running = &warp;
       switch (has_lane(unusual, warp.index) ? attend_to_stop(warp) : run_interpreted(warp)) {
         case Outcome::Arrived:
@@ -220,6 +245,7 @@ Outcome BlockRunner::run_interpreted(isa::Warp& warp) {
 }
 
 bool BlockRunner::enter_compiled_loop(isa::Warp& warp) {
+  if (launch_->needs_interpreter()) return false;
   if (compiled_ == nullptr) {
     const u64 now = now_nanoseconds();
     if (first_paused_at_ == 0) first_paused_at_ = now;
@@ -241,10 +267,11 @@ interp::Interpreter& BlockRunner::seat_in_interpreter(isa::Warp& warp) {
   in_interpreter_ |= WarpMask{1} << warp.index;
   std::byte* registers = reinterpret_cast<std::byte*>(registers_.data()) +
                          u64{warp.index} * interpreted_->bytes_per_warp();
-  if (!has_lane(with_invariants_, warp.index)) interpreted_->compute_invariants(warp, registers);
+  interp::Interpreter& interpreter = interpreters_[warp.index];
+  interpreter.reset(*interpreted_, warp, registers, observer_, shuffle_.get());
+  if (!has_lane(with_invariants_, warp.index)) interpreter.compute_invariants();
   with_invariants_ |= WarpMask{1} << warp.index;
-  interpreters_[warp.index].reset(*interpreted_, warp, registers);
-  return interpreters_[warp.index];
+  return interpreter;
 }
 
 void BlockRunner::hand_over(isa::Warp& warp, const jit::Stop& place) {
@@ -280,14 +307,15 @@ Error BlockRunner::fault() {
 }
 
 Error BlockRunner::deadlock(const isa::Warp& warp) {
-  const auto [instruction, lanes] =
-      has_lane(in_interpreter_, warp.index)
-          ? interpreters_[warp.index].waiting_lanes()
-          : std::pair(&compiled_->plan().graph().at(
-                          compiled_->plan().stops()[jit::stop_of(saved_state(warp))].position),
-                      warp.live);
+  interp::Waiters waiters{&warp, nullptr, warp.live};
+  if (has_lane(in_interpreter_, warp.index)) {
+    waiters = interpreters_[warp.index].waiters().front();
+  } else {
+    const jit::Plan& plan = compiled_->plan();
+    waiters.instruction = &plan.graph().at(plan.stops()[jit::stop_of(saved_state(warp))].position);
+  }
   return blame(
-      Failure::Deadlock, *instruction, warp, first_lane(lanes), "deadlock",
+      Failure::Deadlock, *waiters.instruction, warp, first_lane(waiters.lanes), "deadlock",
       is_stuck_ ? "a wait for lanes that cannot come" : "a wait for warps that cannot come");
 }
 

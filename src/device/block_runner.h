@@ -33,6 +33,8 @@ class BlockRunner : private isa::BlockState {
   void advance();
   void run_blocks();
   void run_rounds();
+  unsigned next_of(WarpMask warps);
+  void report_stuck_warps();
   bool run_together();
   WarpMask run_compiled(WarpMask round);
   interp::Outcome attend_to_stop(isa::Warp& warp);
@@ -56,6 +58,8 @@ class BlockRunner : private isa::BlockState {
   u64 later_blocks_ = 0;
   const jit::CompiledKernel* compiled_ = nullptr;
   const interp::Code* interpreted_ = nullptr;
+  interp::Observer* observer_ = nullptr;
+  std::unique_ptr<interp::Shuffle> shuffle_;
   std::vector<Line> saved_states_;
   std::vector<Line> registers_;
 

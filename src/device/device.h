@@ -22,6 +22,7 @@ class Device {
 
   const Options& options() const { return options_; }
   Memory& memory() { return memory_; }
+  check::Checker* checker() const { return checker_.get(); }  // null unless it checks
 
   // Starts a launch beside those already running. `ended` is called once, on a worker thread.
   // It may start more launches, but must not wait.
@@ -37,6 +38,7 @@ class Device {
 
  private:
   Options options_;
+  std::shared_ptr<check::Checker> checker_;
   Memory memory_;
   Statistics statistics_;
   Workers workers_;

@@ -34,6 +34,12 @@ class Kernel {
   // Only for a kernel without obstacles.
   Engines& engines();
 
+  // Whether `softwarp check` follows its launches.
+  bool is_checked() { return program().tuning.is_for_checker; }
+
+  // Returns how many came before.
+  u64 count_shuffled_launch() { return shuffled_launches_++; }
+
  private:
   Module& module_;
   const ptx::Function& function_;
@@ -41,6 +47,7 @@ class Kernel {
   std::unique_ptr<flow::Program> program_;
   std::unique_ptr<Engines> engines_;
   std::atomic<i64> max_dynamic_shared_bytes_ = -1;  // until it is set
+  std::atomic<u64> shuffled_launches_ = 0;
 };
 
 }  // namespace softwarp::device

@@ -3,12 +3,14 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "device/device.h"
 #include "device/libc.h"
 #include "device/limits.h"
 #include "device/module.h"
 #include "device/report.h"
+#include "interp/shuffle.h"
 #include "ptx/demangle.h"
 
 namespace softwarp::device {
@@ -85,6 +87,31 @@ Launch::Launch(Kernel& kernel, const LaunchShape& shape, std::span<const std::by
             .dynamic_shared_bytes = shape.dynamic_shared_bytes,
             .local_stride = program.local_stride,
             .multiprocessors = kernel.module().device().options().threads};
+  if (const std::optional<u64> seed = kernel.module().device().options().shuffle) {
+    shuffle_blocks(*seed);
+  }
+}
+
+// Each of a kernel's launches gets an order of its own.
+void Launch::shuffle_blocks(u64 seed) {
+  std::seed_seq words{seed, seed >> 32, kernel_.count_shuffled_launch()};
+  std::mt19937_64 random(words);
+  shuffle_seed_ = random();
+  if (polls_) return;
+  first_block_ = random() % blocks_;
+  block_step_ = random() % blocks_;
+  while (std::gcd(block_step_, blocks_) != 1) ++block_step_;
+}
+
+u64 Launch::block_at(u64 place) const {
+  return shuffle_seed_ ? (first_block_ + __uint128_t{place} * block_step_) % blocks_ : place;
+}
+
+std::unique_ptr<interp::Shuffle> Launch::shuffle_for(u64 place) const {
+  constexpr unsigned kFirstTargetWithoutLockstep = 70;
+  if (!shuffle_seed_) return nullptr;
+  return std::make_unique<interp::Shuffle>(
+      *shuffle_seed_ + place, kernel_.module().code().target >= kFirstTargetWithoutLockstep);
 }
 
 void Launch::make_cooperative() {
@@ -110,8 +137,9 @@ Launch::Blocks Launch::claim(u64 most) {
   u64 first = claimed_.load(std::memory_order_relaxed);
   while (first < blocks_) {
     const u64 share = (blocks_ - first) / (kClaimsPerWorker * state_.multiprocessors);
-    const u64 count =
-        is_cancelled() ? blocks_ - first : std::clamp<u64>(share, 1, polls_ ? 1 : most);
+    const u64 count = is_cancelled()
+                          ? blocks_ - first
+                          : std::clamp<u64>(share, 1, polls_ || shuffle_seed_ ? 1 : most);
     if (claimed_.compare_exchange_weak(first, first + count)) return {first, count};
   }
   return {};

@@ -9,6 +9,11 @@
 #include "device/kernel.h"
 #include "isa/texture.h"
 
+namespace softwarp::interp {
+class LaunchObserver;
+class Shuffle;
+}  // namespace softwarp::interp
+
 namespace softwarp::device {
 
 // A lower number is more urgent.
@@ -28,9 +33,12 @@ class Launch {
   // Error(Unsupported) with the kernel's obstacles.
   Launch(Kernel& kernel, const LaunchShape& shape, std::span<const std::byte> parameters);
 
-  // Both only before it starts. A cooperative launch has a barrier for its whole grid.
+  // These only before it starts. A cooperative launch has a barrier for its whole grid.
   void set_priority(int priority) { priority_ = priority; }
   void make_cooperative();
+  void observe(std::shared_ptr<interp::LaunchObserver> observer) {
+    observer_ = std::move(observer);
+  }
 
   // May be called while the launch runs.
   u64 finished_blocks() const { return retired_; }
@@ -54,6 +62,12 @@ class Launch {
   int priority() const { return priority_; }
   bool is_cancelled() const { return is_cancelled_.load(std::memory_order_relaxed); }
   u64 unclaimed_blocks() const;
+  interp::LaunchObserver* observer() const { return observer_.get(); }
+  bool needs_interpreter() const { return observer_ != nullptr || shuffle_seed_.has_value(); }
+
+  // The block that is claimed in this place; and its shuffle, or null.
+  u64 block_at(u64 place) const;
+  std::unique_ptr<interp::Shuffle> shuffle_for(u64 place) const;
 
   // The next few blocks, at most `most` unless the launch is cancelled; or none.
   Blocks claim(u64 most);
@@ -76,6 +90,7 @@ class Launch {
   };
 
   void bind_symbols();
+  void shuffle_blocks(u64 seed);
 
   Kernel& kernel_;
   Engines::Variant* variant_ = nullptr;
@@ -86,6 +101,10 @@ class Launch {
   u64 blocks_;
   int priority_ = kLeastPriority;
   bool polls_ = false;
+  std::shared_ptr<interp::LaunchObserver> observer_;
+  std::optional<u64> shuffle_seed_;
+  u64 first_block_ = 0;
+  u64 block_step_ = 1;
   std::optional<Error> fault_;
   std::atomic<bool> has_fault_ = false;
   std::atomic<bool> is_cancelled_ = false;

@@ -46,7 +46,8 @@ struct Memory::State {
   u64 last_id = 0;
 };
 
-Memory::Memory(u32 devices) : state_(std::make_unique<State>(devices)) {}
+Memory::Memory(u32 devices, check::Checker* /*checker*/)
+    : state_(std::make_unique<State>(devices)) {}
 
 Memory::~Memory() = default;
 

@@ -7,6 +7,10 @@
 
 #include "base/integers.h"
 
+namespace softwarp::check {
+class Checker;
+}  // namespace softwarp::check
+
 namespace softwarp::device {
 
 // All kinds are ordinary host memory, which kernels and the host can both reach.
@@ -24,6 +28,8 @@ enum class Origin : u8 {
   Mapping,       // physical memory, mapped into a reservation
   Imported,      // another process's plain allocation
   ImportedPool,  // an allocation of another process's pool
+  Internal,      // a module's variable, an array, or a graph's
+  Heap,          // a kernel's `malloc`, under the checker
 };
 
 enum class Access : u8 { None, Read, ReadWrite };
@@ -72,7 +78,8 @@ class Memory {
  public:
   static constexpr u64 kAlignment = 512;
 
-  explicit Memory(u32 devices = 1);
+  // `checker` may be null.
+  explicit Memory(u32 devices = 1, check::Checker* checker = nullptr);
   Memory(const Memory&) = delete;
   Memory& operator=(const Memory&) = delete;
   ~Memory();
@@ -112,6 +119,7 @@ class Memory {
   u64 free_bytes(u32 device) const;
 
   Storage& storage();
+  check::Checker* checker() const;
 
  private:
   struct State;

@@ -20,7 +20,7 @@ constexpr unsigned kMaxThreads = CPU_SETSIZE;
 
 constexpr auto kOptionNames =
     std::to_array<std::string_view>({"engine", "threads", "devices", "arch", "simd", "stats",
-                                     "cache", "perf-map", "disable", "dump"});
+                                     "cache", "perf-map", "disable", "dump", "shuffle", "check"});
 
 // In the order of their enumerations.
 constexpr auto kEngines = std::to_array<std::string_view>({"auto", "jit", "interpreter"});
@@ -52,6 +52,14 @@ unsigned parse_count(std::string_view name, std::string_view value, unsigned mos
   if (count >= 1 && count <= most) return count;
   throw Error(Failure::InvalidValue,
               fmt::format("{} must be a number from 1 to {}, not '{}'", name, most, value));
+}
+
+u64 parse_seed(std::string_view value) {
+  u64 seed = 0;
+  const auto [end, error] = std::from_chars(value.data(), value.data() + value.size(), seed);
+  if (error == std::errc() && end == value.data() + value.size()) return seed;
+  throw Error(Failure::InvalidValue,
+              fmt::format("shuffle must be a whole number below 2^64, not '{}'", value));
 }
 
 unsigned parse_architecture(std::string_view value) {
@@ -98,6 +106,8 @@ void set_option(Options& options, std::string_view name, std::string_view value)
   if (name == "perf-map") options.perf_map = choose(name, value, kSwitch) == 1;
   if (name == "disable") options.tuning.disabled = parse_passes(name, value, true);
   if (name == "dump") options.tuning.dumped = parse_passes(name, value, false);
+  if (name == "shuffle") options.shuffle = parse_seed(value);
+  if (name == "check") options.check = value;
 }
 
 std::string variable_for_option(std::string_view name) {
@@ -113,10 +123,13 @@ Options options_from_environment() {
   Options options{.threads = share.workers,
                   .cache = nvidias_switch == nullptr || std::string_view(nvidias_switch) != "1",
                   .spins = !share.is_contended};
+  const auto is_set = [](const char* value) { return value != nullptr && *value != '\0'; };
+  // Several workers would make the order a matter of timing.
+  if (is_set(std::getenv("SOFTWARP_SHUFFLE"))) options.threads = 1;
   for (const std::string_view name : kOptionNames) {
     const std::string variable = variable_for_option(name);
     const char* value = std::getenv(variable.c_str());
-    if (value == nullptr || *value == '\0') continue;
+    if (!is_set(value)) continue;
     try {
       set_option(options, name, value);
     } catch (const Error& error) {

@@ -1,6 +1,7 @@
 // The settings of `softwarp run`. They travel as SOFTWARP_* variables, so children inherit them.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -28,6 +29,8 @@ struct Options {
   bool cache = false;     // whether compiled code is kept on disk
   bool perf_map = false;  // whether compiled code is named for `perf`
   flow::Tuning tuning;
+  std::optional<u64> shuffle;  // a seed
+  std::string check;           // the folder of a `softwarp check` that this process is under
   unsigned devices = 1;  // that the API presents; they share the workers and divide the memory
   bool spins = true;     // whether a thread with nothing to do watches for a while before it sleeps
 };

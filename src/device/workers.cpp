@@ -109,7 +109,8 @@ class Workers::Worker {
     if (spare_runners_.empty()) spare_runners_.push_back(std::make_unique<BlockRunner>(index_));
     BlockRunner& runner = *spare_runners_.back();
     Engines& engines = launch.kernel().engines();
-    const jit::CompiledKernel* compiled = engines.choose(launch.variant());
+    const jit::CompiledKernel* compiled =
+        launch.needs_interpreter() ? nullptr : engines.choose(launch.variant());
     KernelStatistics& statistics = engines.statistics();
     (compiled ? statistics.compiled_blocks : statistics.interpreted_blocks) += blocks.count;
 
@@ -120,7 +121,7 @@ class Workers::Worker {
     const u64 per_block = spent / blocks.count + 1;
     paced_launch_ = launch.state().id;
     pace_ = kClaimNanoseconds / per_block + 1;
-    if (compiled == nullptr) {
+    if (compiled == nullptr && !launch.needs_interpreter()) {
       // The first block pays for decoding and cold caches, so on its own it says little.
       const bool is_typical = blocks.count > 1 || spent > kClaimNanoseconds;
       const auto remaining = static_cast<double>(is_typical ? launch.unclaimed_blocks() : 0);
@@ -171,6 +172,11 @@ void Workers::start_threads() {
 
 void Workers::start(std::shared_ptr<Launch> launch, std::function<void()> ended) {
   const u64 blocks = launch->unclaimed_blocks();
+  if (interp::LaunchObserver* observer = launch->observer()) {
+    observer->start([&aborted = *launch](const std::string& reason) {
+      aborted.fail(Error(Failure::Deadlock, reason));
+    });
+  }
   auto job = std::make_shared<Job>(std::move(launch), std::move(ended));
   const std::lock_guard lock(mutex_);
   if (threads_.empty()) start_threads();
@@ -186,6 +192,7 @@ void Workers::start(std::shared_ptr<Launch> launch, std::function<void()> ended)
 }
 
 void Workers::end(Job& job) {
+  if (job.launch->observer() != nullptr) job.launch->observer()->end();
   KernelStatistics& statistics = job.launch->kernel().engines().statistics();
   ++statistics.launches;
   statistics.elapsed_nanoseconds += now_nanoseconds() - job.started_at;

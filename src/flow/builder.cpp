@@ -7,7 +7,7 @@ constexpr BlockId kNowhere = ~BlockId{0};
 
 }  // namespace
 
-Builder::Builder() { graph_.blocks.resize(2); }
+Builder::Builder(bool is_for_checker) : is_for_checker_(is_for_checker) { graph_.blocks.resize(2); }
 
 Operand Builder::carry_flag() {
   if (!carry_flag_.is_present()) carry_flag_ = add_register(Type::Pred);

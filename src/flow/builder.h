@@ -12,7 +12,8 @@ class Builder {
   static constexpr BlockId kEntry = 0;
   static constexpr BlockId kExit = 1;
 
-  Builder();
+  explicit Builder(bool is_for_checker);
+  bool is_for_checker() const { return is_for_checker_; }
   Graph finish() && { return std::move(graph_); }
 
   // The PTX instruction that what follows is blamed on.
@@ -44,6 +45,7 @@ class Builder {
 
  private:
   Graph graph_;
+  bool is_for_checker_;
   BlockId current_ = kEntry;
   const ptx::Instruction* origin_ = nullptr;
   Operand carry_flag_;

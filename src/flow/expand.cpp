@@ -90,8 +90,14 @@ void expand_vector_atomic(Builder& builder, const Instruction& vector) {
   }
 }
 
+void emit_note(Builder& builder, Instruction noted) {
+  noted.op = Op::Note;
+  if (builder.is_for_checker()) builder.emit(std::move(noted));
+}
+
 // The copies that it tracks are done. Without `.noinc` it arrives as often as it adds arrivals.
 void expand_tracking(Builder& builder, Instruction track) {
+  emit_note(builder, track);
   if (!track.has(Mod::Noinc)) return;
   track.op = Op::MbarrierArrive;
   track.sources.push_back(absent(Type::U32));
@@ -145,8 +151,9 @@ void emit_expanded(Builder& builder, Instruction instruction) {
     case Op::MbarrierInval:
     case Op::GridDependency:  // a stream's kernels never overlap
     case Op::ProxyFence:
-    case Op::CopyWait:
       return;
+    case Op::CopyWait:
+      return emit_note(builder, std::move(instruction));
     default:
       if (instruction.is(ptx::kCollective) && instruction.has(Mod::Aligned)) {
         instruction.sources.push_back(Operand::constant(kAllLanes, Type::B32));

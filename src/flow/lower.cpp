@@ -15,8 +15,9 @@ using Kind = ptx::Operand::Kind;
 
 class Lowering {
  public:
-  Lowering(const ptx::Module& module, const Survey& survey)
-      : calls_(builder_, module, survey,
+  Lowering(const ptx::Module& module, const Survey& survey, bool is_for_checker)
+      : builder_(is_for_checker),
+        calls_(builder_, module, survey,
                [this](Scope& scope, BlockId after) { lower_body(scope, after); }) {}
 
   Routine run(const ptx::Function& function) && {
@@ -129,11 +130,11 @@ class Lowering {
 
 }  // namespace
 
-std::vector<Routine> lower(const ptx::Module& module, const Survey& survey) {
+std::vector<Routine> lower(const ptx::Module& module, const Survey& survey, bool is_for_checker) {
   std::vector<Routine> routines;
   routines.reserve(survey.calls.routines.size());
   for (const CallGraph::Routine& routine : survey.calls.routines) {
-    routines.push_back(Lowering(module, survey).run(*routine.function));
+    routines.push_back(Lowering(module, survey, is_for_checker).run(*routine.function));
   }
   return routines;
 }

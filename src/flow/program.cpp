@@ -74,7 +74,7 @@ Program prepare(const ptx::Module& module, const ptx::Function& kernel, Tuning t
     return program;
   }
   try {
-    std::vector<Routine> routines = lower(module, survey);
+    std::vector<Routine> routines = lower(module, survey, tuning.is_for_checker);
     mark_observing_calls(routines);
     for (Routine& routine : routines) run_passes(routine.graph, kernel.name, tuning);
     auto [graph, local_bytes, local_stride] = link(std::move(routines), survey);

@@ -72,9 +72,19 @@ Address Scope::address_of(u32 variable) {
   if (space == Space::Global || space == Space::Const) {
     return {space, builder_.symbol_address(variable)};
   }
-  if (space == Space::Shared) return window_offset(space, survey_.shared_offsets.at(variable));
+  const auto marked = [&](const Address& address) -> Address {
+    if (!builder_.is_for_checker()) return address;
+    const Operand start = builder_.add_offset(address.base, address.offset);
+    const Operand copy = builder_.add_register(Type::U32);
+    builder_.emit(Op::VariableAddress, Type::U32, {copy}, {start}).index = variable;
+    return {address.space, copy};
+  };
+  if (space == Space::Shared) {
+    return marked(window_offset(space, survey_.shared_offsets.at(variable)));
+  }
   if (const auto local = frame_.offsets.find(variable); local != frame_.offsets.end()) {
-    return in_frame(frame_start_ + local->second);
+    const Address address = in_frame(frame_start_ + local->second);
+    return space == Space::Local ? marked(address) : address;
   }
   if (function_.is_kernel) return window_offset(space, survey_.parameter_offsets.at(variable));
   return places_.at(variable).memory.value();

@@ -36,6 +36,7 @@ constexpr PassSet bit_of(Pass pass) { return PassSet{1} << static_cast<u8>(pass)
 struct Tuning {
   PassSet disabled = 0;
   PassSet dumped = 0;
+  bool is_for_checker = false;  // keeps what only the checker needs
 
   bool uses(Pass pass) const { return (disabled & bit_of(pass)) == 0; }
   bool dumps(Pass pass) const { return (dumped & bit_of(pass)) != 0; }

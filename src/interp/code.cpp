@@ -1,3 +1,5 @@
+#include <span>
+
 #include "interp/code.h"
 
 #include <algorithm>
@@ -63,10 +65,6 @@ Code::Code(const flow::Program& program, Simd simd, int turns_per_pause,
       text += "  " + describe(*kept.instruction) + "\n";
     flow::dump(flow::Pass::KeepInvariants, program.name, text);
   }
-}
-
-void Code::compute_invariants(isa::Warp& warp, std::byte* registers) const {
-  for (const isa::Operation& operation : invariants_) operation.run(warp, registers, kAllLanes);
 }
 
 isa::Operation Code::decode(const flow::Instruction& instruction) {

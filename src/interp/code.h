@@ -32,8 +32,11 @@ class Code {
   const Slots& slots() const { return slots_; }
   const Step* steps() const { return steps_.data(); }
 
-  // Comes before a warp's first block of a launch, and holds for its later ones.
-  void compute_invariants(isa::Warp& warp, std::byte* registers) const;
+  // These come before a warp's first block of a launch, and hold for its later ones.
+  std::span<const isa::Operation> invariants() const { return invariants_; }
+
+  // Each has a number below this.
+  u32 operation_count() const { return decoder_.operation_count(); }
 
   int turns_per_pause() const { return turns_per_pause_; }
 

@@ -6,25 +6,44 @@
 
 namespace softwarp::interp {
 
-void Interpreter::reset(const Code& code, isa::Warp& warp, std::byte* registers) {
+void Interpreter::reset(const Code& code, isa::Warp& warp, std::byte* registers, Observer* observer,
+                        Shuffle* shuffle) {
   code_ = &code;
   warp_ = &warp;
   registers_ = registers;
+  observer_ = observer;
+  shuffle_ = shuffle;
   turns_before_pause_ = code_->turns_per_pause();
   has_left_lockstep_ = false;
   group_count_ = 0;
 }
 
+void Interpreter::compute_invariants() {
+  for (const isa::Operation& operation : code_->invariants()) execute<true>(operation, kAllLanes);
+}
+
 Outcome Interpreter::run() {
-  if (lanes_in(State::AtBarrier) == warp_->live) wake(State::AtBarrier);
+  if (group_count_ == 1 && groups_[0].state == State::AtBarrier) {
+    has_left_lockstep_ = false;
+    place(code_->steps()[groups_[0].counter].targets[0], take(0), State::Ready);
+  } else if (lanes_in(State::AtBarrier) == warp_->live) {
+    wake(State::AtBarrier);
+  }
+  return observer_ != nullptr || shuffle_ != nullptr ? run_groups<true>() : run_groups<false>();
+}
+
+template <bool kIsCareful>
+Outcome Interpreter::run_groups() {
   while (true) {
-    if (const unsigned earliest = find_earliest(); earliest != group_count_) {
-      const Counter counter = groups_[earliest].counter;
+    if (group_count_ == 0) return Outcome::Finished;
+    if (group_count_ == 1 && groups_[0].state == State::AtBarrier) return Outcome::Arrived;
+    if (const unsigned next = kIsCareful ? find_any() : find_earliest(); next != group_count_) {
+      const Counter counter = groups_[next].counter;
       if (--turns_before_pause_ < 0 && code_->steps()[counter].starts_loop) {
         turns_before_pause_ = code_->turns_per_pause();
         return Outcome::Paused;
       }
-      if (!run_group(counter, take(earliest))) return Outcome::Yielded;
+      if (!run_group<kIsCareful>(counter, take(next))) return Outcome::Yielded;
     } else if (release_parked()) {
       continue;  // the lanes that they waited for have exited
     } else if (lanes_in(State::Deferred) != 0) {
@@ -32,12 +51,30 @@ Outcome Interpreter::run() {
     } else if (lanes_in(State::Parked) != 0) {
       return Outcome::Stuck;
     } else {
-      return group_count_ == 0 ? Outcome::Finished : Outcome::Arrived;
+      return Outcome::Arrived;
     }
   }
 }
 
+// Returns false if the lanes are to stop before the step.
+bool Interpreter::announce(Counter counter, Mask lanes) {
+  const Step& step = code_->steps()[counter];
+  const isa::Step announced{step.operation, *warp_, registers_, lanes};
+  if (shuffle_ != nullptr && step.kind == Step::Kind::Run &&
+      announced.instruction().accesses_memory() && shuffle_->interrupts()) {
+    place(counter, lanes, State::Ready);
+    return false;
+  }
+  if (observer_ == nullptr) return true;
+  if (step.kind == Step::Kind::Meet) observer_->reach_meeting(announced);
+  if (step.kind == Step::Kind::Branch || step.kind == Step::Kind::Switch) {
+    observer_->branch(announced);
+  }
+  return true;
+}
+
 // Returns false to yield.
+template <bool kIsCareful>
 bool Interpreter::run_group(Counter counter, Mask lanes) {
   const Step* steps = code_->steps();
   const unsigned rival = find_earliest();
@@ -50,14 +87,15 @@ bool Interpreter::run_group(Counter counter, Mask lanes) {
   };
   for (;; ++counter) {
     const Step& step = steps[counter];
+    if (kIsCareful && !announce(counter, lanes)) return false;
     if (step.kind == Step::Kind::Run) [[likely]] {
-      step.operation.run(*warp_, registers_, lanes);
+      execute<kIsCareful>(step.operation, lanes);
       continue;
     }
     switch (step.kind) {
       case Step::Kind::Meet:
         if (has_all_members(step, lanes)) {
-          step.operation.run(*warp_, registers_, lanes);
+          execute<kIsCareful>(step.operation, lanes);
           continue;
         }
         place(counter, lanes, State::Parked);
@@ -153,6 +191,14 @@ unsigned Interpreter::find_earliest() const {
   return earliest;
 }
 
+unsigned Interpreter::find_any() {
+  if (shuffle_ != nullptr && group_count_ > 1 && shuffle_->reorders_lanes()) {
+    const unsigned chosen = shuffle_->below(group_count_);
+    if (groups_[chosen].state == State::Ready) return chosen;
+  }
+  return find_earliest();
+}
+
 void Interpreter::wake(State state) {
   if (state == State::AtBarrier) has_left_lockstep_ = false;
   for (unsigned i = group_count_; i-- > 0;) {
@@ -175,9 +221,15 @@ std::vector<flow::LanesAt> Interpreter::positions() const {
   return has_twins ? std::vector<flow::LanesAt>() : found;
 }
 
-std::pair<const flow::Instruction*, Mask> Interpreter::waiting_lanes() const {
-  const Group& group = *std::ranges::min_element(groups(), {}, &Group::state);
-  return {code_->steps()[group.counter].operation.instruction, group.lanes};
+std::vector<Waiters> Interpreter::waiters() const {
+  std::vector<Waiters> found;
+  for (const State state : {State::Parked, State::AtBarrier}) {
+    for (const Group& group : groups()) {
+      if (group.state != state) continue;
+      found.push_back({warp_, code_->steps()[group.counter].operation.instruction, group.lanes});
+    }
+  }
+  return found;
 }
 
 }  // namespace softwarp::interp

@@ -9,13 +9,15 @@
 
 #include "flow/lanes_at.h"
 #include "interp/code.h"
+#include "interp/observer.h"
+#include "interp/shuffle.h"
 
 namespace softwarp::interp {
 
 enum class Outcome : u8 {
   Finished,  // every lane has exited
   Arrived,   // every live lane waits at a barrier
-  Yielded,   // a loop is polling
+  Yielded,   // a loop is polling, or the shuffle says so
   Paused,    // at the start of a loop, having run for a while
   Stuck,     // lanes wait at a `.sync` instruction for lanes that can never come
 };
@@ -23,7 +25,11 @@ enum class Outcome : u8 {
 class Interpreter {
  public:
   // Starts afresh, with no lanes anywhere. `registers` has Code::bytes_per_warp.
-  void reset(const Code& code, isa::Warp& warp, std::byte* registers);
+  // Either of the last two may be null.
+  void reset(const Code& code, isa::Warp& warp, std::byte* registers, Observer* observer,
+             Shuffle* shuffle);
+
+  void compute_invariants();
 
   // Lets lanes run from a step.
   void add_lanes(Counter counter, Mask lanes) { place(counter, lanes, State::Ready); }
@@ -36,8 +42,8 @@ class Interpreter {
   // After Arrived or Paused: where the lanes are, earliest first. Nothing if some wait for others.
   std::vector<flow::LanesAt> positions() const;
 
-  // After Arrived or Stuck: where some lanes wait, and which.
-  std::pair<const flow::Instruction*, Mask> waiting_lanes() const;
+  // The lanes that wait, those at `.sync` instructions first.
+  std::vector<Waiters> waiters() const;
 
  private:
   enum class State : u8 {
@@ -58,10 +64,21 @@ class Interpreter {
   void place(Counter counter, Mask lanes, State state);
   Mask take(unsigned index);
   unsigned find_earliest() const;  // of the ready groups, or else their count
+  unsigned find_any();
   void wake(State state);
 
   const u32* words_of(const isa::Slot& slot) const;
+  // It is careful if there is an observer or a shuffle.
+  template <bool kIsCareful>
+  Outcome run_groups();
+  template <bool kIsCareful>
   bool run_group(Counter counter, Mask lanes);
+  template <bool kIsCareful>
+  void execute(const isa::Operation& operation, Mask lanes) {
+    const isa::Step step{operation, *warp_, registers_, lanes};
+    kIsCareful&& observer_ != nullptr ? observer_->execute(step) : step.run();
+  }
+  bool announce(Counter counter, Mask lanes);
   void split_by_index(const Step& step, Mask lanes);
   bool poll(Counter next, Mask lanes);
 
@@ -69,10 +86,13 @@ class Interpreter {
   bool has_all_members(const Step& step, Mask lanes) const;
   bool release_parked();
   void meet(Mask members);
+  void move_operand(const isa::Slot& to, const isa::Slot& from, flow::Type type, Mask lanes);
 
   const Code* code_ = nullptr;
   isa::Warp* warp_ = nullptr;
   std::byte* registers_ = nullptr;
+  Observer* observer_ = nullptr;
+  Shuffle* shuffle_ = nullptr;
   i64 turns_before_pause_ = 0;
   bool has_left_lockstep_ = false;
   unsigned group_count_ = 0;

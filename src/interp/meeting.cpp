@@ -11,12 +11,6 @@ bool is_same_kind(const flow::Instruction& a, const flow::Instruction& b) {
   return a.op == b.op && a.types == b.types && a.modifiers == b.modifiers;
 }
 
-void copy_lanes(std::byte* to, const std::byte* from, flow::Type type, Mask lanes) {
-  const size_t size = isa::register_bytes(flow::storage_of(type)) / kWarpSize;
-  for_each_lane(lanes,
-                [&](unsigned lane) { std::memcpy(to + lane * size, from + lane * size, size); });
-}
-
 }  // namespace
 
 const u32* Interpreter::member_masks(const Step& step) const {
@@ -65,6 +59,15 @@ bool Interpreter::release_parked() {
   return has_released;
 }
 
+void Interpreter::move_operand(const isa::Slot& to, const isa::Slot& from, flow::Type type,
+                               Mask lanes) {
+  const size_t size = isa::register_bytes(flow::storage_of(type)) / kWarpSize;
+  for_each_lane(lanes, [&](unsigned lane) {
+    std::memcpy(registers_ + to.offset + lane * size, from.in(registers_) + lane * size, size);
+  });
+  if (observer_ != nullptr) observer_->move_operand(*warp_, to, from, type, lanes);
+}
+
 // Executes one collective for parked lanes, each with the operands of its own instruction.
 void Interpreter::meet(Mask members) {
   std::array<Group, kWarpSize> parties;
@@ -82,17 +85,14 @@ void Interpreter::meet(Mask members) {
   for (const Group& party : std::span(parties).first(party_count)) {
     const isa::Operation& own = code_->steps()[party.counter].operation;
     for (size_t i = 0; i < instruction.sources.size(); ++i) {
-      copy_lanes(registers_ + shared.sources[i].offset,
-                 reinterpret_cast<const std::byte*>(words_of(own.sources[i])),
-                 instruction.sources[i].type, party.lanes);
+      move_operand(shared.sources[i], own.sources[i], instruction.sources[i].type, party.lanes);
     }
   }
-  shared.run(*warp_, registers_, members);
+  execute<true>(shared, members);
   for (const Group& party : std::span(parties).first(party_count)) {
     const isa::Operation& own = code_->steps()[party.counter].operation;
     for (size_t i = 0; i < instruction.results.size(); ++i) {
-      copy_lanes(registers_ + own.results[i].offset, registers_ + shared.results[i].offset,
-                 instruction.results[i].type, party.lanes);
+      move_operand(own.results[i], shared.results[i], instruction.results[i].type, party.lanes);
     }
     place(party.counter + 1, party.lanes, State::Ready);
   }

@@ -70,6 +70,7 @@ struct Step {
 
   const flow::Instruction& instruction() const { return *operation.instruction; }
   bool has(ptx::Mod mod) const { return operation.has(mod); }
+  void run() const { operation.run(warp, registers, active); }
   bool wants_result(unsigned index) const { return instruction().results[index].is_present(); }
 
   template <class T>

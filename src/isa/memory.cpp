@@ -6,6 +6,7 @@
 #include "flow/assumptions.h"
 #include "isa/address_loops.h"
 #include "isa/indivisible.h"
+#include "isa/quick_load.h"
 
 namespace softwarp::isa {
 namespace {
@@ -107,8 +108,10 @@ HANDLER(Ld) {
                                        : for_count<Load, T>(instruction.results.size());
   };
   const Type type = instruction.type();
-  const Handlers handlers = is_signed(type) ? for_size<i8, i16, u32, u64>(type, visit)
-                                            : for_size<u8, u16, u32, u64>(type, visit);
+  const bool is_word = ptx::bytes_of(type) == sizeof(u32) && instruction.results.size() == 1;
+  const Handlers handlers = is_word           ? quick_word_load<Load<u32, 1>>(instruction.space)
+                            : is_signed(type) ? for_size<i8, i16, u32, u64>(type, visit)
+                                              : for_size<u8, u16, u32, u64>(type, visit);
   return handlers.with_setting(flow::loaded_parameter(instruction) ? 1 : 0);
 }
 
@@ -117,6 +120,14 @@ HANDLER(St) {
     return is_indivisible(instruction) ? warpwise_scalar(WholeStore<T>{})
                                        : for_count<Store, T>(instruction.sources.size() - 1);
   });
+}
+
+HANDLER(VariableAddress) {
+  return lanewise_scalar([](u32 offset) { return offset; });
+}
+
+HANDLER(Note) {
+  return warpwise_scalar([](const Step&) {});
 }
 
 HANDLER(WindowBase) {

@@ -36,8 +36,8 @@ Operation Decoder::decode(const flow::Instruction& instruction, const Placement&
     slots.push_back(is_placed ? Slot{place(source)} : Slot::of_constant(constant_lanes(source)));
   }
   const Handlers handlers = kChoosers.at(static_cast<size_t>(instruction.op))(instruction);
-  return {handlers.by_simd[static_cast<u8>(simd_)], &instruction, slots.data(),
-          slots.data() + instruction.results.size(), handlers.setting};
+  return {handlers.by_simd[static_cast<u8>(simd_)],  &instruction,     slots.data(),
+          slots.data() + instruction.results.size(), handlers.setting, operation_count() - 1};
 }
 
 const std::byte* Decoder::constant_lanes(const flow::Operand& operand) {

@@ -39,6 +39,7 @@ struct Operation {
   const Slot* results = nullptr;
   const Slot* sources = nullptr;
   u32 setting = 0;  // whatever the handler worked out in advance
+  u32 number = 0;   // its decoder counts them
 
   bool has(ptx::Mod mod) const { return instruction->has(mod); }
 
@@ -62,6 +63,8 @@ class Decoder {
   // A branch gets operands but no handler.
   Operation decode(const flow::Instruction& instruction, const Placement& place,
                    Constants constants = Constants::Kept);
+
+  u32 operation_count() const { return slots_.size(); }
 
  private:
   struct alignas(kRegisterAlignment) Constant {

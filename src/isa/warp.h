@@ -121,6 +121,10 @@ struct Warp {
   Tally tally;
   Patience patience;
   std::array<std::array<u32, kWarpSize>, 3> thread{};  // %tid, by axis
+
+  Dim3 thread_of(unsigned lane) const {
+    return {thread[0][lane], thread[1][lane], thread[2][lane]};
+  }
 };
 
 // Where a state space starts in host memory; 0 for those whose addresses are the host's.

@@ -90,7 +90,8 @@ class Transfer {
   }
 
   void prefetch() {
-    if (flow::is_window(instruction_.space) || shape_.runs > 2 || !emitter_.wants_prefetch()) return;
+    if (flow::is_window(instruction_.space) || shape_.runs > 2 || !emitter_.wants_prefetch())
+      return;
     const i64 bytes = shape_.stride * shape_.run_length();
     Value* stream = emitter_.take_stream();
     for (unsigned run = 0; run < shape_.runs; ++run) {
@@ -106,7 +107,9 @@ class Transfer {
   }
 
   Value* next_of_stream(Value* stream, Value* pointer, i64 bytes) {
-    const auto field = [&](size_t offset) { return ir_.CreatePtrAdd(stream, ir_.getInt64(offset)); };
+    const auto field = [&](size_t offset) {
+      return ir_.CreatePtrAdd(stream, ir_.getInt64(offset));
+    };
     llvm::Type* word = ir_.getInt64Ty();
     Value* place = ir_.CreatePtrToInt(pointer, word);
     ir_.CreateStore(place, field(offsetof(Stream, place)));

@@ -8,7 +8,7 @@ namespace softwarp::jit {
 // How a contiguous access prefetches. If it follows, that is at its address plus the lead.
 // Otherwise it is at the lead itself, which it then moves past the bytes that it prefetched.
 struct Stream {
-  u64 place = 0;  // where the access was last
+  u64 place = 0;         // where the access was last
   u64 if_following = 0;  // all ones, or none
   u64* lead = nullptr;
   u64 own_lead = 0;

@@ -10,7 +10,7 @@ using device::checked_offset;
 
 namespace {
 
-void check(CUresult status) { require(status == CUDA_SUCCESS, status); }
+void require_success(CUresult status) { require(status == CUDA_SUCCESS, status); }
 
 class Batch {
  public:
@@ -32,7 +32,7 @@ class Batch {
 
   void end() const {
     set_if_wanted(failed_, SIZE_MAX);
-    if (must_wait_) check(cuStreamSynchronize(stream_));
+    if (must_wait_) require_success(cuStreamSynchronize(stream_));
   }
 
  private:
@@ -110,7 +110,7 @@ CUresult cuMemcpyBatchAsync(CUdeviceptr* destinations, CUdeviceptr* sources, siz
     const Runs runs(attributes, starts, attribute_count, count);
     for (size_t i = 0; i < count; ++i) {
       batch.begin(i, runs.of(i).srcAccessOrder, runs.of(i).flags, sources[i]);
-      check(cuMemcpyAsync(destinations[i], sources[i], sizes[i], stream));
+      require_success(cuMemcpyAsync(destinations[i], sources[i], sizes[i], stream));
     }
     batch.end();
   });
@@ -134,7 +134,7 @@ CUresult cuMemcpy3DBatchAsync(size_t count, CUDA_MEMCPY3D_BATCH_OP* operations, 
       batch.begin(i, operation.srcAccessOrder, operation.flags,
                   is_linear ? operation.src.op.ptr.ptr : 0);
       const CUDA_MEMCPY3D copy = as_single_copy(operation);
-      check(cuMemcpy3DAsync_v2(&copy, stream));
+      require_success(cuMemcpy3DAsync_v2(&copy, stream));
     }
     batch.end();
   });

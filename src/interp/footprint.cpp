@@ -1,0 +1,91 @@
+#include "interp/footprint.h"
+
+#include <algorithm>
+
+#include "ptx/fragments.h"
+
+namespace softwarp::interp {
+namespace {
+
+using ptx::Mod;
+using ptx::Op;
+
+constexpr u32 kTileRowBytes = 16;
+constexpr u32 kBulkAlignment = 16;
+
+void find_addresses(const isa::Step& step, Footprint& footprint) {
+  const ptx::Space space = step.instruction().space;
+  const u64 start = isa::window_base(step.warp, space) + step.instruction().offset;
+  if (flow::is_window(space)) {
+    const u32* offsets = step.source<u32>(footprint.pointer);
+    const u64 stride = isa::window_stride(step.warp, space);
+    for (unsigned lane = 0; lane < kWarpSize; ++lane) {
+      footprint.addresses[lane] = start + static_cast<i32>(offsets[lane]) + lane * stride;
+    }
+  } else {
+    const u64* bases = step.source<u64>(footprint.pointer);
+    for (unsigned lane = 0; lane < kWarpSize; ++lane)
+      footprint.addresses[lane] = start + bases[lane];
+  }
+}
+
+// Manual 9.7.14.4.2.
+void spread_over_rows(const isa::Step& step, Footprint& footprint) {
+  const flow::Instruction& access = step.instruction();
+  const ptx::Matrix matrix = access.op == Op::WmmaLoadA   ? ptx::Matrix::A
+                             : access.op == Op::WmmaLoadB ? ptx::Matrix::B
+                                                          : ptx::Matrix::C;
+  const ptx::Fragment fragment = fragment_of(matrix, access.op, access.modifiers, access.types);
+  const bool by_row = access.has(Mod::Row) != (matrix == ptx::Matrix::B);
+  const u32 length = by_row ? fragment.columns : fragment.rows;
+  const unsigned lane = first_lane(step.active);
+  const size_t stride_source = access.sources.size() - 2;
+  const u64 stride =
+      access.sources[stride_source].is_present() ? step.source<u32>(stride_source)[lane] : length;
+  const u32 bits = ptx::bits_of(fragment.element);
+  const u64 start = footprint.addresses[lane];
+  for (unsigned row = 0; row < kWarpSize; ++row) {
+    footprint.addresses[row] = start + row * stride * bits / 8;
+  }
+  footprint.lanes = low_bits(by_row ? fragment.rows : fragment.columns);
+  footprint.bytes = length * bits / 8;
+  footprint.alignment = ptx::bytes_of(fragment.element);
+}
+
+}  // namespace
+
+Footprint footprint_of(const isa::Step& step, u32 pointer) {
+  const flow::Instruction& access = step.instruction();
+  Footprint footprint;  // NOLINT(cppcoreguidelines-pro-type-member-init): all are found below
+  footprint.lanes = step.active;
+  footprint.pointer = pointer;
+  footprint.reads = access.is(ptx::kLoads);
+  footprint.writes = access.is(ptx::kStores);
+  footprint.is_collective = access.is(ptx::kCollective);
+  find_addresses(step, footprint);
+  const u32 values = footprint.reads ? access.results.size() : access.sources.size() - 1;
+  footprint.bytes = footprint.alignment = values * ptx::bytes_of(access.type());
+  const unsigned lane = first_lane(step.active);
+  switch (access.op) {
+    case Op::LoadPart:
+      footprint.bytes = std::min(footprint.bytes, step.source<u32>(1)[lane]);
+      break;
+    case Op::CopyBytes:
+      footprint.writes = pointer == 0;
+      footprint.reads = !footprint.writes;
+      footprint.bytes = step.source<u32>(2)[lane];
+      footprint.alignment = kBulkAlignment;
+      break;
+    case Op::Ldmatrix:
+    case Op::Stmatrix:
+      footprint.lanes &= low_bits(8 * (footprint.reads ? values : values - 1));
+      footprint.bytes = footprint.alignment = kTileRowBytes;
+      break;
+    default:
+      if (footprint.is_collective) spread_over_rows(step, footprint);
+  }
+  if (footprint.bytes == 0) footprint.lanes = 0;
+  return footprint;
+}
+
+}  // namespace softwarp::interp

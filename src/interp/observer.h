@@ -1,0 +1,76 @@
+// How a checker follows an interpreted launch. The handlers know nothing of it.
+#pragma once
+
+#include <functional>
+#include <span>
+
+#include "isa/lanes.h"
+
+namespace softwarp::interp {
+
+class Code;
+
+// Lanes that wait at a barrier or a `.sync` instruction.
+struct Waiters {
+  const isa::Warp* warp = nullptr;
+  const flow::Instruction* instruction = nullptr;
+  Mask lanes = 0;
+};
+
+// Follows one block at a time.
+class Observer {
+ public:
+  Observer() = default;
+  Observer(const Observer&) = delete;
+  Observer& operator=(const Observer&) = delete;
+  virtual ~Observer() = default;
+
+  virtual void begin_block(std::span<const isa::Warp> /*warps*/) {}
+  virtual void end_block() {}
+
+  // Runs the operation, for all of its lanes or for those that it allows.
+  virtual void execute(const isa::Step& step) = 0;
+
+  // Before a branch that has a predicate or an index.
+  virtual void branch(const isa::Step& /*step*/) {}
+
+  // The lanes have come to a `.sync` instruction, and may now wait for others.
+  virtual void reach_meeting(const isa::Step& /*step*/) {}
+
+  // Lanes that had to wait for each other take their operands to one place, and the results back.
+  virtual void move_operand(const isa::Warp& /*warp*/, const isa::Slot& /*to*/,
+                            const isa::Slot& /*from*/, flow::Type /*type*/, Mask /*lanes*/) {}
+
+  // All of a warp's live lanes have made the `arrival` that it holds.
+  virtual void arrive(const isa::Warp& /*warp*/) {}
+
+  // A barrier lets warps go. Both sets have a bit for each warp.
+  virtual void release(unsigned /*barrier*/, u32 /*waiting*/, u32 /*live*/) {}
+
+  // The block has polled for a while, and other blocks now get a turn.
+  virtual void step_aside() {}
+
+  // These will wait for ever.
+  virtual void get_stuck(std::span<const Waiters> /*waiters*/) {}
+};
+
+// Safe to use from many threads.
+class LaunchObserver {
+ public:
+  // Ends the launch early, with a message that says why.
+  using Abort = std::function<void(const std::string&)>;
+
+  LaunchObserver() = default;
+  LaunchObserver(const LaunchObserver&) = delete;
+  LaunchObserver& operator=(const LaunchObserver&) = delete;
+  virtual ~LaunchObserver() = default;
+
+  virtual void start(const Abort& /*abort*/) {}
+  virtual void end() {}
+
+  // An observer for some blocks. It is not given back if the launch ends early.
+  virtual Observer& lend() = 0;
+  virtual void take_back(Observer& /*observer*/) {}
+};
+
+}  // namespace softwarp::interp
