@@ -29,6 +29,7 @@ function(softwarp_example name)
 endfunction()
 
 softwarp_example(mandelbrot mandelbrot.cu)
+softwarp_example(lj)
 softwarp_example(kv_cache)
 softwarp_example(tensor_convert)
 
