@@ -1,7 +1,6 @@
 #include "cuda/array_copy.h"
 
 #include <algorithm>
-#include <tuple>
 
 #include "cuda/arrays.h"
 #include "cuda/driver.h"
@@ -10,19 +9,24 @@ namespace softwarp::cuda {
 
 void ArrayCopy::rows(const Stream& stream, Timing timing, size_t width, size_t height) const {
   const CUmemorytype type = linear.may_be_pageable ? CU_MEMORYTYPE_UNIFIED : CU_MEMORYTYPE_DEVICE;
-  CUDA_MEMCPY3D box{.WidthInBytes = width, .Height = height, .Depth = 1};
-  if (way == Way::IntoArray) {
-    std::tie(box.srcMemoryType, box.srcDevice, box.srcPitch) =
-        std::tuple(type, linear.address, linear.pitch);
-    std::tie(box.dstMemoryType, box.dstArray, box.dstXInBytes, box.dstY) =
-        std::tuple(CU_MEMORYTYPE_ARRAY, array, x, y);
-  } else {
-    std::tie(box.dstMemoryType, box.dstDevice, box.dstPitch) =
-        std::tuple(type, linear.address, linear.pitch);
-    std::tie(box.srcMemoryType, box.srcArray, box.srcXInBytes, box.srcY) =
-        std::tuple(CU_MEMORYTYPE_ARRAY, array, x, y);
-  }
-  copy_box(stream, timing, box);
+  // Each side is given both descriptions, and its type says which counts.
+  const bool is_into = way == Way::IntoArray;
+  copy_box(stream, timing,
+           {.srcXInBytes = is_into ? 0 : x,
+            .srcY = is_into ? 0 : y,
+            .srcMemoryType = is_into ? type : CU_MEMORYTYPE_ARRAY,
+            .srcDevice = linear.address,
+            .srcArray = array,
+            .srcPitch = linear.pitch,
+            .dstXInBytes = is_into ? x : 0,
+            .dstY = is_into ? y : 0,
+            .dstMemoryType = is_into ? CU_MEMORYTYPE_ARRAY : type,
+            .dstDevice = linear.address,
+            .dstArray = array,
+            .dstPitch = linear.pitch,
+            .WidthInBytes = width,
+            .Height = height,
+            .Depth = 1});
 }
 
 void ArrayCopy::run(const Stream& stream, Timing timing, size_t bytes) const {

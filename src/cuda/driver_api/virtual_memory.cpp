@@ -12,7 +12,6 @@
 
 using namespace softwarp;
 using namespace softwarp::cuda;
-using device::Access;
 using device::FileRole;
 using device::SharedFile;
 using device::SharedPages;
