@@ -6,6 +6,7 @@
 #include <CLI/Formatter.hpp>
 
 #include "cli/commands.h"
+#include "cli/diff.h"
 #include "cli/trouble.h"
 
 namespace softwarp::cli {
@@ -14,6 +15,7 @@ namespace {
 constexpr const char* kFooter = R"(Examples:
   nvcc app.cu && softwarp run ./a.out
   softwarp inspect kernels.ptx
+  softwarp diff old.ptx new.ptx
   softwarp launch kernels.ptx scale --grid 1 --block 8 iota:f32:8:print 2.5
 
 `softwarp COMMAND --help` says more.)";
@@ -55,6 +57,21 @@ Example:
   softwarp launch k.ptx saxpy --grid 4 --block 256 1000 2.5 x.npy y.npy:out=result.npy
 
 The exit status is 0 on success, 1 if the kernel faults, and 2 for any other trouble.)";
+
+constexpr const char* kDiffFooter =
+    R"(Names of registers, labels and parameters, the order of declarations, comments and line
+information never count. Rows are marked:
+  + added   - removed   ! edited   ~ rewired (an operand has another producer)   > moved
+
+With --run, ARGS are those of `softwarp launch`, and each run has the next seed.
+
+Examples:
+  softwarp diff old.ptx new.ptx
+  softwarp diff old-build new-build --kernel 'scan*' --html > report.html
+  git difftool -y -x 'softwarp diff' -- '*.ptx'
+  softwarp diff old.o new.o --run scale --grid 4 --block 256 random:f32:1024 2.5 --ulps 2
+
+The exit status is 0 for the same, 1 for different, and 2 for trouble.)";
 
 constexpr const char* kFileHelp = "PTX, or a fatbin, object, library or program that holds PTX";
 
@@ -132,6 +149,56 @@ CLI::App& add_inspect(CLI::App& app, InspectRequest& request) {
   return command;
 }
 
+CLI::Option* add_diff_run(CLI::App& command, DiffRequest& request) {
+  LaunchRequest& launch = request.launch;
+  CLI::Option* run =
+      command.add_option("--run", launch.kernel, "Compare what kernels compute instead")
+          ->type_name("KERNEL[:KERNEL]")
+          ->each([&request](const std::string&) { request.runs_kernels = true; });
+  const auto add = [&](const char* name, std::string& value, const char* type, const char* help) {
+    return command.add_option(name, value, help)->type_name(type)->needs(run);
+  };
+  run->needs(add("--grid", launch.grid, "X[,Y[,Z]]", "Blocks in the grid"));
+  run->needs(add("--block", launch.block, "X[,Y[,Z]]", "Threads in a block"));
+  add("--shared", launch.shared, "BYTES", "Dynamic shared memory for each block (default: 0)");
+  add("--seed", launch.seed, "N", "Of the first run (default: 0)");
+  add("--runs", request.runs, "N", "How many runs (default: 100)");
+  add("--ulps", request.ulps, "N", "Floats this many steps apart agree");
+  add("--tolerance", request.tolerance, "X", "Floats that differ by at most this agree");
+  add_device_settings(command, launch.settings);
+  command.get_option("--arch")->description("Only the code that such a device would run");
+  return run;
+}
+
+CLI::App& add_diff(CLI::App& app, DiffRequest& request) {
+  CLI::App& command = *app.add_subcommand("diff", "Say what changed between two builds");
+  command
+      .add_option("A", request.left, "A file with PTX, a fragment or a folder; alone, a saved diff")
+      ->type_name("")
+      ->required();
+  command.add_option("B", request.right, "What to compare it with")->type_name("");
+  command.add_option("ARGS", request.launch.arguments, "The kernels' arguments, with --run")
+      ->type_name("");
+  CLI::Option* kernel =
+      command
+          .add_option("--kernel", request.kernels, "Only kernels whose names have or match this")
+          ->type_name("PATTERN")
+          ->allow_extra_args(false);
+  command.add_flag("-u,--unified", request.unified, "One column, rather than side by side");
+  command.add_option("-C,--context", request.context, "Rows around each change (default: 3)")
+      ->type_name("N");
+  command.add_option("-W,--width", request.width, "Columns (default: the terminal's, or 160)")
+      ->type_name("N");
+  command.add_option("--color", request.colour, "auto (the default), always or never")
+      ->type_name("WHEN")
+      ->check(CLI::IsMember({"auto", "always", "never"}).description(""));
+  CLI::Option* json = command.add_flag("--json", request.json, "Write JSON");
+  CLI::Option* html = command.add_flag("--html", request.html, "Write a web page")->excludes(json);
+  add_diff_run(command, request)->excludes(kernel)->excludes(html);
+  command.footer(kDiffFooter);
+  return command;
+}
+
 CLI::App& add_cache(CLI::App& app, CacheRequest& request) {
   CLI::App& command = *app.add_subcommand("cache", "Show or clear the cache of compiled kernels");
   command.add_option("ACTION", request.action, "show (the default) or clear")
@@ -169,10 +236,12 @@ int dispatch(std::vector<std::string> words) {
   RunRequest run_request;
   LaunchRequest launch_request;
   InspectRequest inspect_request;
+  DiffRequest diff_request;
   CacheRequest cache_request;
   const CLI::App& run_command = add_run(app, run_request);
   const CLI::App& launch_command = add_launch(app, launch_request);
   const CLI::App& inspect_command = add_inspect(app, inspect_request);
+  const CLI::App& diff_command = add_diff(app, diff_request);
   const CLI::App& cache_command = add_cache(app, cache_request);
 
   const std::string first = words.empty() ? "" : words[0];
@@ -192,6 +261,7 @@ int dispatch(std::vector<std::string> words) {
   if (run_command.parsed()) return run(run_request);
   if (launch_command.parsed()) return launch(launch_request);
   if (inspect_command.parsed()) return inspect(inspect_request);
+  if (diff_command.parsed()) return compare_builds(diff_request);
   if (cache_command.parsed()) return cache(cache_request);
   fmt::print(stderr, "{}", app.help());
   return kExitTrouble;

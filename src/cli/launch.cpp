@@ -1,5 +1,6 @@
 // `softwarp launch`: one kernel, with no host program.
-#include "cli/commands.h"
+#include "cli/launch.h"
+
 #include "cli/find_kernel.h"
 #include "cli/inputs.h"
 #include "cli/outputs.h"
@@ -12,16 +13,6 @@
 namespace softwarp::cli {
 namespace {
 
-device::LaunchShape parse_shape(const LaunchRequest& request) {
-  const u64 shared = blame("--shared", [&] { return parse_count(request.shared); });
-  if (shared > device::kMaxSharedPerBlock) {
-    throw Trouble("'--shared': a block has at most {} bytes", device::kMaxSharedPerBlock);
-  }
-  return {blame("--grid", [&] { return parse_dimensions(request.grid); }),
-          blame("--block", [&] { return parse_dimensions(request.block); }),
-          static_cast<u32>(shared)};
-}
-
 void run_with_progress(device::Device& device, device::Kernel& kernel,
                        const device::LaunchShape& shape, const Inputs& inputs) {
   if (shape.dynamic_shared_bytes > kernel.max_dynamic_shared_bytes()) {
@@ -33,6 +24,16 @@ void run_with_progress(device::Device& device, device::Kernel& kernel,
 }
 
 }  // namespace
+
+device::LaunchShape parse_shape(const LaunchRequest& request) {
+  const u64 shared = blame("--shared", [&] { return parse_count(request.shared); });
+  if (shared > device::kMaxSharedPerBlock) {
+    throw Trouble("'--shared': a block has at most {} bytes", device::kMaxSharedPerBlock);
+  }
+  return {blame("--grid", [&] { return parse_dimensions(request.grid); }),
+          blame("--block", [&] { return parse_dimensions(request.block); }),
+          static_cast<u32>(shared)};
+}
 
 int launch(const LaunchRequest& request) {
   const device::Options options = apply_settings(request.settings);

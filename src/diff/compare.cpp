@@ -1,0 +1,200 @@
+#include "diff/compare.h"
+
+#include <fmt/core.h>
+#include <fnmatch.h>
+
+#include <algorithm>
+
+#include "diff/align.h"
+#include "diff/reader.h"
+#include "diff/resources.h"
+#include "diff/rows.h"
+#include "ptx/demangle.h"
+
+namespace softwarp::diff {
+namespace {
+
+using Kind = Definition::Kind;
+
+constexpr std::array kKindNames = {"header", "variable", "function", "kernel", "fragment"};
+
+Program read_program(std::vector<ptx::Source> sources, Vocabulary& words) {
+  Program program;
+  for (ptx::Source& source : sources) read_unit(std::move(source), words, program);
+  return program;
+}
+
+bool matches(const Definition& code, const std::vector<std::string>& patterns) {
+  if (code.kind != Kind::Kernel) return false;
+  const std::array names{code.name, ptx::demangle(code.stable_name)};
+  return std::ranges::any_of(patterns, [&](const std::string& pattern) {
+    return std::ranges::any_of(names, [&](const std::string& name) {
+      return name.find(pattern) != std::string::npos ||
+             fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
+    });
+  });
+}
+
+// The definitions in `pending`, their headers, and all that they refer to.
+std::vector<bool> find_reachable(const Program& program, std::vector<u32> pending) {
+  std::vector<bool> is_reached(program.definitions.size());
+  while (!pending.empty()) {
+    const u32 index = pending.back();
+    pending.pop_back();
+    if (index == kNone || is_reached[index]) continue;
+    is_reached[index] = true;
+    pending.push_back(program.units[program.definitions[index].unit].header);
+    for (const Atom& atom : program.definitions[index].atoms) {
+      if (atom.kind == Atom::Kind::Symbol) pending.push_back(static_cast<u32>(atom.id));
+    }
+  }
+  return is_reached;
+}
+
+// For a definition that is on one side only.
+u64 weight_of(const Definition& code) {
+  if (code.kind == Kind::Variable) return 1;
+  return code.size() -
+         std::ranges::count(code.statements, Statement::Role::Label, &Statement::role);
+}
+
+struct Side {
+  Side(std::vector<ptx::Source> sources, Vocabulary& words)
+      : program(read_program(std::move(sources), words)),
+        resources(program, words),
+        is_wanted(program.definitions.size(), true) {}
+
+  u32 size() const { return static_cast<u32>(program.definitions.size()); }
+  u32 header_of(const Definition& code) const { return program.units[code.unit].header; }
+
+  Version version_of(const Definition& code) {
+    Version version{code.name, ptx::demangle(code.stable_name),
+                    program.units[code.unit].source->name, code.statements.front().line};
+    if (code.has_code() && code.is_defined) version.resources = resources.count(code);
+    return version;
+  }
+
+  Program program;
+  ResourceCounter resources;
+  std::vector<bool> is_wanted;
+};
+
+class Comparer {
+ public:
+  Comparer(std::vector<ptx::Source> left, std::vector<ptx::Source> right, const Options& options)
+      : options_(options),
+        left_(std::move(left), words_),
+        right_(std::move(right), words_),
+        symbols_(left_.program, right_.program) {}
+
+  Comparison compare() && {
+    if (!options_.kernels.empty()) narrow();
+    // Code pairs the symbols that it uses, so the list grows.
+    for (size_t next = 0, known = kNone; known != symbols_.pairs().size();) {
+      for (; next < symbols_.pairs().size(); ++next) compare_pair(symbols_.pairs()[next]);
+      known = symbols_.pairs().size();
+      symbols_.pair_remaining();
+    }
+    add_unpaired(left_, symbols_.matching().right_of, Change::Removed);
+    add_unpaired(right_, symbols_.matching().left_of, Change::Added);
+    note_versions();
+    for (auto& [position, item] : items_) {
+      result_.counts.add(item.counts);
+      result_.items.push_back(std::move(item));
+    }
+    return std::move(result_);
+  }
+
+ private:
+  void narrow() {
+    std::vector<u32> left;
+    std::vector<u32> right;
+    for (u32 index = 0; index < left_.size(); ++index) {
+      if (!matches(left_.program.definitions[index], options_.kernels)) continue;
+      left.push_back(index);
+      right.push_back(symbols_.matching().right_of[index]);
+    }
+    for (u32 index = 0; index < right_.size(); ++index) {
+      if (!matches(right_.program.definitions[index], options_.kernels)) continue;
+      right.push_back(index);
+      left.push_back(symbols_.matching().left_of[index]);
+    }
+    left_.is_wanted = find_reachable(left_.program, std::move(left));
+    right_.is_wanted = find_reachable(right_.program, std::move(right));
+  }
+
+  void compare_pair(Pair pair) {
+    if (!left_.is_wanted[pair.first] && !right_.is_wanted[pair.second]) return;
+    const Definition& left = left_.program.definitions[pair.first];
+    const Definition& right = right_.program.definitions[pair.second];
+    Verdict verdict = align(left, right, symbols_);
+    if (has_another_target(left, right) && verdict.changes[0] == Change::None) {
+      verdict.changes[0] = Change::Changed;
+      verdict.counts.add(Change::Changed);
+      result_.notes.push_back(right.name + " is now in a module with another header");
+    }
+    if (verdict.counts.total() == 0) {
+      result_.same_kernels += left.kind == Kind::Kernel;
+      return;
+    }
+    Item& item = add_item(right, pair.second);
+    item.left = left_.version_of(left);
+    item.right = right_.version_of(right);
+    item.is_renamed =
+        left.name_counts && right.name_counts && left.stable_name != right.stable_name;
+    item.is_only_renamed = item.is_renamed && verdict.counts.total() == 1 &&
+                           !has_another_target(left, right) &&
+                           std::ranges::count(verdict.left_marks, true) == 1 &&
+                           std::ranges::count(verdict.right_marks, true) == 1;
+    item.counts = left.kind == Kind::Variable ? Counts{.changed = 1} : verdict.counts;
+    item.hunks = make_hunks({left_.program, left}, {right_.program, right}, verdict, words_,
+                            options_.context);
+  }
+
+  // A file's modules may have several targets, and code may move between them.
+  bool has_another_target(const Definition& left, const Definition& right) const {
+    const u32 a = left_.header_of(left);
+    const u32 b = right_.header_of(right);
+    return left.has_code() && a != kNone && b != kNone && symbols_.matching().right_of[a] != b;
+  }
+
+  void add_unpaired(Side& side, const std::vector<u32>& partners, Change change) {
+    for (const u32 index : unpaired(partners, 0, side.size())) {
+      if (!side.is_wanted[index]) continue;
+      const Definition& code = side.program.definitions[index];
+      Item& item = add_item(code, change == Change::Added ? index : u64{right_.size()} + index);
+      (change == Change::Added ? item.right : item.left) = side.version_of(code);
+      (change == Change::Added ? item.counts.added : item.counts.removed) = weight_of(code);
+    }
+  }
+
+  Item& add_item(const Definition& code, u64 position) {
+    return items_[{code.kind, position}] = {kKindNames[static_cast<u8>(code.kind)]};
+  }
+
+  void note_versions() {
+    if (left_.program.units.empty() || right_.program.units.empty()) return;
+    const std::optional<ptx::Module>& a = left_.program.units[0].module;
+    const std::optional<ptx::Module>& b = right_.program.units[0].module;
+    if (!a || !b || a->version == b->version) return;
+    result_.notes.push_back(fmt::format("the PTX versions are {}.{} and {}.{}", a->version / 10,
+                                        a->version % 10, b->version / 10, b->version % 10));
+  }
+
+  const Options& options_;
+  Vocabulary words_;
+  Side left_;
+  Side right_;
+  Symbols symbols_;
+  std::map<std::pair<Kind, u64>, Item> items_;  // in the order in which they are shown
+  Comparison result_;
+};
+
+}  // namespace
+
+Comparison compare(std::vector<ptx::Source> left, std::vector<ptx::Source> right,
+                   const Options& options) {
+  return Comparer(std::move(left), std::move(right), options).compare();
+}
+
+}  // namespace softwarp::diff

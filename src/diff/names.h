@@ -1,0 +1,18 @@
+// What compilers put into names, and what is left without it.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace softwarp::diff {
+
+// The name without the hashes that nvcc gives anonymous namespaces and `static` things.
+std::string stable_name(std::string_view name);
+
+// Whether a compiler made up the whole name, as for a string literal.
+bool is_generated(std::string_view name);
+
+// "scale" for the mangled form of `void ns::scale<float>(float*)`.
+std::string base_name(std::string_view name);
+
+}  // namespace softwarp::diff

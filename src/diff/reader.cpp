@@ -1,0 +1,393 @@
+#include "diff/reader.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/float_environment.h"
+#include "diff/builder.h"
+#include "diff/declarations.h"
+#include "diff/names.h"
+#include "diff/places.h"
+#include "diff/scanner.h"
+#include "diff/titles.h"
+#include "image/lines.h"
+
+#include "ptx/limits.h"
+#include "ptx/parse.h"
+
+namespace softwarp::diff {
+namespace {
+
+using Kind = Definition::Kind;
+using Role = Statement::Role;
+using Token = ptx::Token;
+
+// Before this, the version changes what some text means.
+constexpr unsigned kFirstNeutralVersion = 31;
+
+using Words = std::initializer_list<std::string_view>;
+const Words kLinkages = {".visible", ".extern", ".weak", ".common"};
+const Words kFunctions = {".entry", ".func"};
+const Words kSpaces = {".global", ".const", ".shared", ".local", ".param", ".reg", ".align"};
+
+class Reader {
+ public:
+  Reader(Vocabulary& words, Program& program)
+      : words_(words),
+        program_(program),
+        unit_(program.units.back()),
+        is_fragment_(!unit_.module),
+        lexer_(*unit_.source),
+        scanner_(lexer_, words, is_fragment_),
+        declarations_(lexer_, words, unit_.source->text.size()) {}
+
+  void read() {
+    while (at_statement()) {
+      if (lexer_.at(".version") && !is_fragment_) {
+        read_head();
+      } else if (lexer_.at(".pragma") && !is_fragment_) {
+        scanner_.scan_to_semicolon();
+        append(header_, directive(), scanner_.atoms());
+      } else if (lexer_.at(".alias")) {
+        read_alias();
+      } else if (!is_fragment_ || at_symbol() || lexer_.at(".shared")) {
+        read_symbol();
+      } else {
+        read_fragment();
+      }
+    }
+    if (!is_fragment_) add_header();
+  }
+
+ private:
+  bool at_any(Words words) const { return std::ranges::count(words, lexer_.peek().text) != 0; }
+  bool at_symbol() const {
+    return at_any(kLinkages) || at_any(kFunctions) || at_any({".global", ".const", ".alias"});
+  }
+
+  // For what the scanner has just read.
+  Statement directive(Role role = Role::Directive) {
+    const u32 word = static_cast<u32>(scanner_.atoms().front().id);
+    return {.role = role, .opcode = word, .mnemonic = word, .line = line_};
+  }
+
+  // Skips line information, and notes the line of the statement that follows it.
+  bool at_statement() {
+    while (places_.accept_directive()) continue;
+    line_ = lexer_.peek().location.line;
+    return !lexer_.at(Token::Kind::End);
+  }
+
+  void read_head() {
+    while (at_any({".version", ".target", ".address_size"})) {
+      const Token first = lexer_.take();
+      std::vector<Atom> atoms{scanner_.word(first.text)};
+      do {
+        atoms.push_back(scanner_.word(lexer_.take().text, static_cast<u32>(atoms.size())));
+        if (atoms.size() > 2) atoms.back().gap = Atom::Gap::Comma;
+      } while (lexer_.accept(","));
+      if (first.text == ".version" && unit_.module->version >= kFirstNeutralVersion) continue;
+      const auto word = static_cast<u32>(atoms[0].id);
+      append(header_, {.opcode = word, .mnemonic = word, .line = first.location.line}, atoms);
+    }
+  }
+
+  void add_header() {
+    const auto is_same = [&](const Unit& unit) {
+      return unit.header != kNone && std::ranges::equal(program_.definitions[unit.header].atoms,
+                                                        header_.atoms, {}, &Atom::id, &Atom::id);
+    };
+    const auto earlier = std::ranges::find_if(program_.units, is_same);
+    if (earlier != program_.units.end()) {
+      unit_.header = earlier->header;
+      return;
+    }
+    header_.ordered = header_.size();
+    header_.unit = static_cast<u32>(program_.units.size() - 1);
+    unit_.header = static_cast<u32>(program_.definitions.size());
+    program_.definitions.push_back(std::move(header_));
+  }
+
+  // The same name may be declared several times, and defined once.
+  u32 find_or_add(Kind kind, std::string_view name) {
+    const std::optional<ptx::Symbol> earlier = scopes_.find(name);
+    if (earlier && earlier->kind == ptx::Symbol::Kind::Function) return earlier->index;
+    const auto index = static_cast<u32>(program_.definitions.size());
+    std::ignore = scopes_.declare(name, {ptx::Symbol::Kind::Function, index});
+    program_.definitions.push_back({.kind = kind,
+                                    .name = std::string(name),
+                                    .stable_name = stable_name(name),
+                                    .unit = static_cast<u32>(program_.units.size() - 1)});
+    return index;
+  }
+
+  void name(const Definition& definition, Atom& atom) {
+    atom.id = definition.name_counts ? words_.number_of(definition.stable_name) : 0;
+  }
+
+  void read_symbol() {
+    std::vector<Atom> linkage;
+    if (at_any(kLinkages)) linkage.push_back(scanner_.word(lexer_.take().text));
+    if (at_any(kFunctions)) return read_function(std::move(linkage));
+    if (!at_any(kSpaces)) lexer_.fail_expected("a function or a variable");
+    const ptx::Location location = lexer_.peek().location;
+    scanner_.scan_to_semicolon();
+    for (Declarator& declarator : declarations_.split(scanner_.atoms(), location)) {
+      add_variable(linkage, declarator);
+    }
+  }
+
+  void add_variable(const std::vector<Atom>& linkage, Declarator& declarator) {
+    std::vector<Atom>& atoms = declarator.atoms;
+    const std::string_view text = declarator.name().text;
+    Definition& variable = program_.definitions[find_or_add(Kind::Variable, text)];
+    const bool is_shared = std::ranges::count(atoms, ".shared", &Atom::text) != 0;
+    const bool is_extern = !linkage.empty() && linkage[0].text == ".extern";
+    const bool is_dynamic = is_extern && is_shared && atoms[atoms.size() - 2].text == "[";
+    variable.is_defined |= !is_extern || is_dynamic;
+    variable.name_counts |=
+        !is_dynamic && (!linkage.empty() || (!is_shared && !is_generated(text)));
+    name(variable, declarator.name());
+    atoms.insert(atoms.begin(), linkage.begin(), linkage.end());
+    append(variable, {.role = Role::Heading, .line = line_}, atoms);
+    for (Atom& atom : declarator.initialiser) resolve_in_module(atom);
+    declarations_.add_rows(declarator, line_, variable);
+    variable.ordered = variable.size();
+  }
+
+  void resolve_in_module(Atom& atom) {
+    if (atom.kind != Atom::Kind::Name) return;
+    const std::optional<ptx::Symbol> symbol = scopes_.find(atom.text);
+    atom.kind = symbol ? Atom::Kind::Symbol : Atom::Kind::Word;
+    atom.id = symbol ? symbol->index : words_.number_of(atom.text);
+  }
+
+  void read_alias() {
+    const ptx::Location location = lexer_.peek().location;
+    scanner_.scan_to_semicolon();
+    std::vector<Atom>& atoms = scanner_.atoms();
+    if (atoms.size() != 3) lexer_.fail(location, "'.alias' takes two names");
+    const u32 alias = find_or_add(Kind::Function, atoms[1].text);
+    for (Atom& atom : atoms) resolve_in_module(atom);
+    append(program_.definitions[alias], directive(), atoms);
+  }
+
+  struct Heading {
+    std::vector<Atom> atoms;
+    std::vector<std::pair<Statement, Declarator>> parameters;
+    std::vector<std::pair<Statement, std::vector<Atom>>> directives;
+    u32 line = 0;
+  };
+
+  void read_parameters(Heading& heading, bool are_results) {
+    if (!lexer_.accept("(") || lexer_.accept(")")) return;
+    do {
+      const ptx::Location location = lexer_.peek().location;
+      line_ = location.line;
+      scanner_.scan_parameter();
+      const Statement statement = directive(Role::Parameter);
+      for (Declarator& declarator : declarations_.split(scanner_.atoms(), location)) {
+        if (are_results) declarator.atoms.insert(declarator.atoms.begin(), scanner_.word("->"));
+        heading.parameters.emplace_back(statement, std::move(declarator));
+      }
+    } while (lexer_.accept(","));
+    lexer_.expect(")");
+  }
+
+  Heading read_heading(std::vector<Atom> linkage) {
+    Heading heading{.atoms = std::move(linkage), .line = line_};
+    heading.atoms.push_back(scanner_.word(lexer_.take().text, 1));
+    if (lexer_.at(".attribute")) {
+      for (int depth = 0; depth > 0 || heading.atoms.back().text != ")";) {
+        if (lexer_.at(Token::Kind::End)) lexer_.expect(")");
+        depth += int{lexer_.at("(")} - int{lexer_.at(")")};
+        heading.atoms.push_back(scanner_.word(lexer_.take().text, 1));
+      }
+    }
+    read_parameters(heading, true);
+    const Token name = lexer_.expect(Token::Kind::Name, "a name");
+    heading.atoms.push_back({name.text, 0, 2, Atom::Kind::Name, Atom::Gap::Space});
+    read_parameters(heading, false);
+    // A declaration needs no ';' before the next statement.
+    while (lexer_.at(Token::Kind::Word) && !at_symbol() && !at_any(kSpaces) &&
+           !at_any({".section", ".file"})) {
+      line_ = lexer_.peek().location.line;
+      scanner_.scan_heading_directive();
+      heading.directives.emplace_back(directive(), scanner_.atoms());
+    }
+    return heading;
+  }
+
+  void read_function(std::vector<Atom> linkage) {
+    const bool is_internal = linkage.empty();
+    const Kind kind = lexer_.at(".entry") ? Kind::Kernel : Kind::Function;
+    Heading heading = read_heading(std::move(linkage));
+    const ptx::Location location = lexer_.peek().location;
+    const bool has_body = lexer_.accept("{");
+    if (!has_body) lexer_.accept(";");
+    const u32 index = find_or_add(kind, heading.atoms.back().text);
+    Definition& function = program_.definitions[index];
+    if (function.is_defined) {
+      if (has_body) lexer_.fail(location, ptx::quote(function.name) + " is already defined");
+      return;
+    }
+    function.is_defined = has_body;
+    function.name_counts = kind == Kind::Kernel || !is_internal || !has_body || is_fragment_;
+    name(function, heading.atoms.back());
+
+    Builder builder(scopes_, words_, is_fragment_);
+    builder.add({.role = Role::Heading, .line = heading.line}, heading.atoms);
+    for (auto& [statement, declarator] : heading.parameters) {
+      check_new(builder.declare(declarator.name(), declarator.register_type), declarator.name());
+      declarator.name().writes = true;
+      builder.add(statement, declarator.atoms);
+    }
+    add_directives(heading, function, builder);
+    if (has_body) read_body(builder, false);
+    builder.finish(function);
+  }
+
+  // What a declaration says holds for the definition too.
+  static void add_directives(const Heading& heading, const Definition& declared, Builder& builder) {
+    std::set<u32> words;
+    for (const auto& [statement, atoms] : heading.directives) {
+      words.insert(statement.opcode);
+      builder.add_declaration(statement, atoms);
+    }
+    for (u32 index = declared.ordered; index < declared.size(); ++index) {
+      if (words.contains(declared.statements[index].opcode)) continue;
+      builder.add_declaration(declared.statements[index], declared.atoms_of(index));
+    }
+  }
+
+  void read_fragment() {
+    Definition fragment{.kind = Kind::Fragment,
+                        .is_defined = true,
+                        .unit = static_cast<u32>(program_.units.size() - 1)};
+    Builder builder(scopes_, words_, true);
+    read_body(builder, true);
+    builder.finish(fragment);
+    if (fragment.size() > 0) program_.definitions.push_back(std::move(fragment));
+  }
+
+  // Bare statements may start and end within any scope.
+  void read_body(Builder& builder, bool is_bare) {
+    if (!is_bare) places_.forget();
+    while (at_statement() && !(is_bare && at_symbol())) {
+      if (lexer_.at("{")) {
+        if (builder.depth() > ptx::kMaxScopeDepth) {
+          lexer_.fail(
+              lexer_.peek().location,
+              "more than the limit of " + std::to_string(ptx::kMaxScopeDepth) + " nested scopes");
+        }
+        lexer_.take();
+        builder.open_scope();
+      } else if (!lexer_.accept("}")) {
+        read_statement(builder);
+      } else if (builder.depth() > 1) {
+        builder.close_scope();
+      } else if (!is_bare) {
+        return;
+      }
+    }
+  }
+
+  void read_statement(Builder& builder) {
+    if (lexer_.at(".pragma")) {
+      scanner_.scan_to_semicolon();
+      builder.add(directive(), scanner_.atoms());
+    } else if (lexer_.at(Token::Kind::Word)) {
+      read_local_declaration(builder);
+    } else if (lexer_.at(Token::Kind::Name) && lexer_.peek_second().text == ":") {
+      read_labelled(builder);
+    } else {
+      Statement statement = scanner_.scan_instruction();
+      statement.line = line_;
+      statement.place = places_.current();
+      builder.add(statement, scanner_.atoms(), words_.word(statement.mnemonic) == "bra");
+    }
+  }
+
+  void check_new(bool is_new, const Atom& name) const {
+    if (!is_new)
+      lexer_.fail({line_, 1}, ptx::quote(name.text) + " is already declared in this scope");
+  }
+
+  void read_local_declaration(Builder& builder) {
+    if (!at_any(kSpaces)) lexer_.fail_expected("an instruction or a declaration");
+    const ptx::Location location = lexer_.peek().location;
+    scanner_.scan_to_semicolon();
+    Statement statement = directive();
+    for (Declarator& declarator : declarations_.split(scanner_.atoms(), location)) {
+      Atom& name = declarator.name();
+      if (declarator.register_type != 0) {
+        check_new(builder.declare_registers(name.text, declarator.count, declarator.register_type),
+                  name);
+        continue;
+      }
+      check_new(builder.declare(name), name);
+      statement.declares = static_cast<u32>(name.id);
+      std::ranges::copy(declarator.initialiser, std::back_inserter(declarator.atoms));
+      builder.add_declaration(statement, declarator.atoms);
+    }
+  }
+
+  void read_labelled(Builder& builder) {
+    const Token label = lexer_.take();
+    lexer_.take();
+    const bool is_prototype = lexer_.at(".callprototype");
+    const bool names_labels = lexer_.at(".branchtargets");
+    if (!is_prototype && !names_labels && !lexer_.at(".calltargets"))
+      return builder.add_label(label);
+    scanner_.scan_to_semicolon();
+    Statement statement = directive();
+    std::vector<Atom> atoms{{label.text}, scanner_.word(":")};
+    atoms.back().gap = Atom::Gap::None;
+    check_new(builder.declare(atoms[0]), atoms[0]);
+    statement.declares = static_cast<u32>(atoms[0].id);
+    for (Atom atom : declarations_.expand_ranges(scanner_.atoms(), label.location)) {
+      ++atom.operand;
+      // A prototype's names stand for nothing.
+      if (is_prototype && atom.kind == Atom::Kind::Name) {
+        atom.kind = Atom::Kind::Word;
+        atom.id = words_.number_of("_");
+      }
+      atoms.push_back(atom);
+    }
+    builder.add_declaration(statement, atoms, names_labels);
+  }
+
+  Vocabulary& words_;
+  Program& program_;
+  Unit& unit_;
+  bool is_fragment_;
+  ptx::Lexer lexer_;
+  Scanner scanner_;
+  Declarations declarations_;
+  ptx::Scopes scopes_;
+  Definition header_;
+  PlaceReader places_{lexer_, program_};
+  u32 line_ = 0;
+};
+
+bool has_version(std::string_view text) {
+  return text.find("\n.version") != std::string_view::npos || image::starts_with_version(text);
+}
+
+}  // namespace
+
+void read_unit(ptx::Source source, Vocabulary& words, Program& program) {
+  Unit& unit = program.units.emplace_back();
+  // The parser has the message for a text that is too long.
+  if (has_version(source.text) || source.text.size() > ptx::kMaxTextBytes) {
+    unit.module = ptx::parse(std::move(source));
+    unit.source = unit.module->source;
+  } else {
+    blank_title(source.text);
+    unit.source = std::make_shared<const ptx::Source>(std::move(source));
+  }
+  const FloatEnvironment environment;
+  Reader(words, program).read();
+}
+
+}  // namespace softwarp::diff

@@ -1,0 +1,11 @@
+// Reads a module, or a fragment with no header, into a Program.
+#pragma once
+
+#include "diff/code.h"
+
+namespace softwarp::diff {
+
+// Adds a unit. A module must be valid; of a fragment only the syntax is checked. Throws ptx::Error.
+void read_unit(ptx::Source source, Vocabulary& words, Program& program);
+
+}  // namespace softwarp::diff
