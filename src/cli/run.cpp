@@ -7,6 +7,7 @@
 #include <cstring>
 #include <filesystem>
 
+#include "cli/clients.h"
 #include "cli/commands.h"
 #include "cli/trouble.h"
 
@@ -47,6 +48,7 @@ int run(const RunRequest& request) {
   if (request.command.empty()) throw Trouble("run needs a program; see `softwarp run --help`");
   apply_settings(request.settings);
   export_libraries(library_folder());
+  export_client_settings();
 
   std::vector<std::string> words = request.command;
   std::vector<char*> argv(words.size() + 1);

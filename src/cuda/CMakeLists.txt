@@ -59,8 +59,8 @@ set_target_properties(softwarp_cudart12 PROPERTIES SUFFIX .so.12)
 set_target_properties(softwarp_cudart13 PROPERTIES SOVERSION 13) # and so also libcudart.so
 
 # Every process under `softwarp run` loads this, so it needs nothing but libc.
-add_library(softwarp_preload MODULE preload/object_file.cpp preload/preload.cpp
-                                    preload/signals.cpp)
+add_library(softwarp_preload MODULE preload/compilers.cpp preload/loaded_object.cpp
+                                    preload/object_file.cpp preload/preload.cpp preload/signals.cpp)
 target_include_directories(softwarp_preload PRIVATE ..)
 target_compile_options(softwarp_preload PRIVATE -fno-exceptions -fno-sanitize=all
                                                 -U_GLIBCXX_ASSERTIONS)

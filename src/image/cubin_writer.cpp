@@ -5,42 +5,73 @@
 #include <cstring>
 #include <vector>
 
+#include "image/bytes.h"
+#include "image/elf_file.h"
+
 namespace softwarp::image {
+namespace {
+
+// A number too large for the header is kept in the first section.
+std::vector<Elf64_Shdr> sections_of(std::string_view file, const Elf64_Ehdr& header) {
+  const char* table = file.data() + header.e_shoff;
+  std::vector<Elf64_Shdr> sections(header.e_shnum != 0 ? header.e_shnum
+                                                       : load<Elf64_Shdr>(table).sh_size);
+  std::memcpy(sections.data(), table, sections.size() * sizeof(Elf64_Shdr));
+  return sections;
+}
+
+void append(std::string& file, Elf64_Shdr& section, std::string_view contents) {
+  section.sh_offset = file.size();
+  section.sh_size = contents.size();
+  section.sh_addralign = 1;
+  file += contents;
+}
+
+// Ends the file with its table of sections, and writes its header.
+void finish(std::string& file, Elf64_Ehdr header, std::vector<Elf64_Shdr> sections) {
+  file.resize(round_up(file.size(), alignof(Elf64_Shdr)));
+  const bool count_fits = sections.size() < SHN_LORESERVE;
+  if (!count_fits) sections.front().sh_size = sections.size();
+  header.e_shnum = static_cast<u16>(count_fits ? sections.size() : 0);
+  header.e_shoff = file.size();
+  std::memcpy(file.data(), &header, sizeof header);
+  file.append(reinterpret_cast<const char*>(sections.data()), sections.size() * sizeof(Elf64_Shdr));
+}
+
+}  // namespace
+
+std::string add_ptx(std::string_view cubin, std::span<const ptx::Source* const> units) {
+  const auto header = load<Elf64_Ehdr>(cubin.data());
+  std::vector<Elf64_Shdr> sections = sections_of(cubin, header);
+  std::string file(cubin);
+
+  Elf64_Shdr& names =
+      sections.at(header.e_shstrndx != SHN_XINDEX ? header.e_shstrndx : sections.front().sh_link);
+  const std::string old_names(cubin.substr(names.sh_offset, names.sh_size));
+  append(file, names, old_names + std::string(kOwnPtxSection));
+  for (const ptx::Source* unit : units) {
+    sections.push_back({.sh_name = static_cast<u32>(old_names.size()), .sh_type = SHT_PROGBITS});
+    append(file, sections.back(), unit->text);
+  }
+  finish(file, header, std::move(sections));
+  return file;
+}
 
 std::string write_cubin(std::span<const ptx::Source* const> units) {
   using namespace std::string_view_literals;
-  constexpr std::string_view kNames = "\0.shstrtab\0.nv_debug_ptx_txt\0"sv;
-
-  std::string file(sizeof(Elf64_Ehdr), '\0');
-  std::vector<Elf64_Shdr> sections(1);
-  const auto add_section = [&](std::string_view name, u32 type, std::string_view contents) {
-    sections.push_back({.sh_name = static_cast<u32>(kNames.find(name)),
-                        .sh_type = type,
-                        .sh_offset = file.size(),
-                        .sh_size = contents.size(),
-                        .sh_addralign = 1});
-    file += contents;
-  };
-  add_section(".shstrtab", SHT_STRTAB, kNames);
-  for (const ptx::Source* unit : units) add_section(".nv_debug_ptx_txt", SHT_PROGBITS, unit->text);
-  file.resize(round_up(file.size(), alignof(Elf64_Shdr)));
-
-  // A count too large for the header goes into the first section.
-  const bool count_fits = sections.size() < SHN_LORESERVE;
-  if (!count_fits) sections.front().sh_size = sections.size();
-  const Elf64_Ehdr header{
-      .e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
-      .e_type = ET_EXEC,
-      .e_machine = EM_CUDA,
-      .e_version = EV_CURRENT,
-      .e_shoff = file.size(),
-      .e_ehsize = sizeof(Elf64_Ehdr),
-      .e_shentsize = sizeof(Elf64_Shdr),
-      .e_shnum = static_cast<u16>(count_fits ? sections.size() : 0),
-      .e_shstrndx = 1};
-  std::memcpy(file.data(), &header, sizeof header);
-  file.append(reinterpret_cast<const char*>(sections.data()), sections.size() * sizeof(Elf64_Shdr));
-  return file;
+  std::string empty(sizeof(Elf64_Ehdr), '\0');
+  Elf64_Shdr names{.sh_name = 1, .sh_type = SHT_STRTAB};
+  append(empty, names, "\0.shstrtab\0"sv);
+  finish(empty,
+         {.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
+          .e_type = ET_EXEC,
+          .e_machine = EM_CUDA,
+          .e_version = EV_CURRENT,
+          .e_ehsize = sizeof(Elf64_Ehdr),
+          .e_shentsize = sizeof(Elf64_Shdr),
+          .e_shstrndx = 1},
+         {{}, names});
+  return add_ptx(empty, units);
 }
 
 }  // namespace softwarp::image

@@ -2,12 +2,16 @@
 
 #include <span>
 #include <string>
+#include <string_view>
 
 #include "ptx/diagnostic.h"
 
 namespace softwarp::image {
 
-// A cubin without machine code. It holds each unit's PTX where line information would.
+// A valid cubin with one more section for each unit's PTX. Its own contents stay where they are.
+std::string add_ptx(std::string_view cubin, std::span<const ptx::Source* const> units);
+
+// A cubin with the units' PTX, and no machine code.
 std::string write_cubin(std::span<const ptx::Source* const> units);
 
 }  // namespace softwarp::image

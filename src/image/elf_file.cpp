@@ -44,6 +44,7 @@ std::vector<std::string_view>* list_for(ElfFile& file, std::string_view names, u
   if (name.starts_with(".nv_fatbin\0"sv)) return &file.fatbins;
   if (name.starts_with("__nv_relfatbin\0"sv)) return &file.relocatable_fatbins;
   if (name.starts_with(".nv_debug_ptx_txt")) return &file.debug_ptx;
+  if (name.starts_with(kOwnPtxSection)) return &file.own_ptx;
   return nullptr;
 }
 

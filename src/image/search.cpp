@@ -63,7 +63,8 @@ bool Search::add_binary(std::string_view bytes, const std::string& name, Stage s
 void Search::add_elf(std::string_view bytes, const std::string& name) {
   const ElfFile file = read_elf(bytes, name);
   saw_cubin_ |= file.is_cubin;
-  add_debug_ptx(file.debug_ptx, name, Stage::Final, found_.size());
+  add_debug_ptx(file.own_ptx.empty() ? file.debug_ptx : file.own_ptx, name, Stage::Final,
+                found_.size());
   for (const auto section : file.relocatable_fatbins)
     add_fatbins(section, name, Stage::Relocatable);
   for (const auto section : file.fatbins) add_fatbins(section, name, Stage::Final);

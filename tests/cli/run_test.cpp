@@ -54,6 +54,17 @@ TEST_F(RunCommand, ExportsOnlyTheOptionsGiven) {
             "SOFTWARP_ENGINE=jit\nSOFTWARP_STATS=1\nSOFTWARP_THREADS=3\n");
 }
 
+TEST_F(RunCommand, GivesClientsTheirOwnCachesUnlessTheUserHas) {
+  EXPECT_THAT(output("unset PYCUDA_CACHE_DIR; NUMBA_CACHE_DIR=mine softwarp run"
+                     " sh -c 'cd \"$PYCUDA_CACHE_DIR\" && echo $NUMBA_CACHE_DIR $PWD'"),
+              MatchesRegex("mine /.*/cache/softwarp/clients/pycuda\n"));
+}
+
+TEST_F(RunCommand, LeavesTheFlagsOfOtherBuildsAlone) {
+  EXPECT_EQ(output("unset NVCC_APPEND_FLAGS; softwarp run sh -c 'echo ${NVCC_APPEND_FLAGS-unset}'"),
+            "unset\n");
+}
+
 TEST_F(RunCommand, PutsItsLibraryFirstEvenBesideAnotherDriver) {
   write("libcuda.so.1", "not a library");
   EXPECT_THAT(output("LD_LIBRARY_PATH=$PWD softwarp run printenv LD_LIBRARY_PATH"),

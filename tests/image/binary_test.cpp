@@ -1,5 +1,7 @@
+#include <elf.h>
 #include <fatbinary_section.h>
 
+#include "image/cubin_writer.h"
 #include "image/helpers.h"
 
 namespace softwarp::image {
@@ -72,6 +74,17 @@ TEST(Cubin, LineInformationHoldsThePtx) {
 TEST(Cubin, LinkedOneHoldsEachUnit) {
   EXPECT_THAT(kernels_of(find_ptx_in_file(input_path("device_link_object.o"))),
               ElementsAre("second", "third"));
+}
+
+TEST(Cubin, AddedPtxCountsBeforeLineInformationAndMovesNothing) {
+  const ptx::Source one{"one", ".version 8.0\n.target sm_80\n.entry one() { ret; }\n"};
+  const ptx::Source two{"two", ".version 8.0\n.target sm_80\n.entry two() { ret; }\n"};
+  for (const char* file : {"machine.cubin", "lines.cubin"}) {
+    const std::string cubin = read_input(file);
+    const std::string added = add_ptx(cubin, std::array{&one, &two});
+    EXPECT_THAT(kernels_of(find_ptx_in_memory(added.data(), file)), ElementsAre("one", "two"));
+    EXPECT_TRUE(added.substr(sizeof(Elf64_Ehdr)).starts_with(cubin.substr(sizeof(Elf64_Ehdr))));
+  }
 }
 
 TEST(Unit, BestListingIsTheNewestThatFitsAndPortableIfPossible) {

@@ -82,4 +82,9 @@ Symbols ObjectFile::symbols(Elf64_Word type) const {
           strings_in(table->sh_link)};
 }
 
+Elf64_Addr ObjectFile::address_of(Elf64_Word type) const {
+  const auto section = std::ranges::find(sections_, type, &Elf64_Shdr::sh_type);
+  return section != sections_.end() ? section->sh_addr : 0;
+}
+
 }  // namespace softwarp::preload

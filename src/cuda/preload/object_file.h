@@ -46,6 +46,9 @@ class ObjectFile {
   // `type` is SHT_SYMTAB or SHT_DYNSYM.
   Symbols symbols(Elf64_Word type) const;
 
+  // Where the first section of this type is loaded, from the object's base. 0 if there is none.
+  Elf64_Addr address_of(Elf64_Word type) const;
+
  private:
   // Empty unless all of it is in the file.
   template <class T>

@@ -5,19 +5,15 @@
 // overwritten with a jump to ours.
 //
 // This is loaded into every process under `softwarp run`. It needs only libc, and loads the library
-// only when it finds a runtime.
-#include <dlfcn.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
+// only when it finds a runtime, or nvJitLink.
 #include <algorithm>
 #include <cerrno>
-#include <climits>
 #include <cstdint>
-#include <cstdio>
 #include <cstring>
 #include <string_view>
 
+#include "cuda/preload/compilers.h"
+#include "cuda/preload/loaded_object.h"
 #include "cuda/preload/object_file.h"
 #include "cuda/runtime/lookup.h"
 
@@ -35,21 +31,6 @@ struct [[gnu::packed]] Jump {
   uint8_t jump[2] = {0xff, 0xe0};
 };
 
-void complain(const char* object, const char* problem, const char* detail = "") {
-  std::fprintf(stderr, "softwarp: %s: %s%s\n", object, problem, detail);
-}
-
-// The library lies beside this file, whatever has become of the library path.
-FindFunction load_library() {
-  Dl_info self{};
-  dladdr(reinterpret_cast<void*>(&load_library), &self);
-  const int folder_length = std::string_view(self.dli_fname).rfind('/') + 1;
-  char path[PATH_MAX];
-  std::snprintf(path, sizeof path, "%.*slibcuda.so.1", folder_length, self.dli_fname);
-  void* library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-  return reinterpret_cast<FindFunction>(library ? dlsym(library, kFindFunction) : nullptr);
-}
-
 // CUDA 12 introduced the first of these, and CUDA 13 dropped both.
 int major_version_of(const Symbols& runtime) {
   if (runtime.defines("cudaGetDeviceProperties_v2")) return 12;
@@ -63,18 +44,6 @@ bool may_be_entry_point(std::string_view name) {
 // The shortest entry points are smaller than a jump, but are padded to the next one's alignment.
 bool has_room_for_jump(const Elf64_Sym& function) {
   return function.st_size >= sizeof(Jump) || function.st_value % 16 == 0;
-}
-
-// `extra` is added to the rights that the object's code normally has.
-bool protect_code(const dl_phdr_info& object, int extra) {
-  return std::ranges::all_of(
-      std::span(object.dlpi_phdr, object.dlpi_phnum), [&](const Elf64_Phdr& segment) {
-        if (segment.p_type != PT_LOAD || (segment.p_flags & (PF_X | PF_W)) != PF_X) return true;
-        const uintptr_t start = object.dlpi_addr + segment.p_vaddr;
-        const uintptr_t in_page = start % getpagesize();
-        return mprotect(reinterpret_cast<void*>(start - in_page), in_page + segment.p_memsz,
-                        PROT_READ | PROT_EXEC | extra) == 0;
-      });
 }
 
 // The symbols of the source file that the runtime came from, as far as the table tells.
@@ -96,9 +65,9 @@ std::span<const Elf64_Sym> runtimes_own(const Symbols& symbols) {
 void redirect(const dl_phdr_info& object, const char* name, const Symbols& runtime) {
   const int major = major_version_of(runtime);
   if (major < 12) return complain(name, "its CUDA runtime is too old; build it with CUDA 12 or 13");
-  const FindFunction find = load_library();
-  if (find == nullptr) return complain(name, "cannot load softwarp's library: ", dlerror());
-  if (!protect_code(object, PROT_WRITE)) {
+  const auto find = reinterpret_cast<FindFunction>(find_in_library(kFindFunction, name));
+  if (find == nullptr) return;
+  if (!set_writable(object, true)) {
     return complain(name, "cannot redirect its CUDA runtime; relink with -cudart shared: ",
                     std::strerror(errno));
   }
@@ -117,13 +86,14 @@ void redirect(const dl_phdr_info& object, const char* name, const Symbols& runti
       complain(name, "relink with -cudart shared, since softwarp cannot redirect ", function);
     }
   }
-  protect_code(object, 0);
+  set_writable(object, false);
 }
 
 void examine(const dl_phdr_info& object) {
   const bool is_program = *object.dlpi_name == '\0';
   const char* name = is_program ? program_invocation_name : object.dlpi_name;
   const ObjectFile file(is_program ? "/proc/self/exe" : name, object);
+  keep_ptx_of(object, file);
   const Symbols dynamic = file.symbols(SHT_DYNSYM);
 
   // A run path or a full name can lead to NVIDIA's shared runtime, past the library path.

@@ -1,0 +1,14 @@
+// Some clients load only the cubins that they compile, and have no setting that would keep the PTX
+// in all of those and change no other build.
+#pragma once
+
+#include <link.h>
+
+#include "cuda/preload/object_file.h"
+
+namespace softwarp::preload {
+
+// Does nothing unless the library is nvJitLink, or PyCUDA's extension module.
+void keep_ptx_of(const dl_phdr_info& library, const ObjectFile& file);
+
+}  // namespace softwarp::preload
