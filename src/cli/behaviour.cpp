@@ -67,9 +67,9 @@ std::string to_text(const Behaviour& behaviour) {
                       heading_of(behaviour));
   for (const Conduct& side : behaviour.sides) text += conduct_text(behaviour, side);
   if (behaviour.outcome == Outcome::Race) {
-    text +=
-        "This is a race: a kernel differs from itself, so the change may not be the cause.\n"
-        "Allow for it with --ulps or --tolerance, or run blocks in order with --threads 1.\n";
+    text += "This is a race: a kernel differs from itself, so the change may not be the cause.\n";
+    text += "With --threads 1, blocks run in order.";
+    text += behaviour.element && behaviour.element->ulps ? " --ulps allows for rounding.\n" : "\n";
   }
   return text + fmt::format("To {}:\n  {}\n",
                             behaviour.outcome == Outcome::Race ? "try again" : "reproduce it",

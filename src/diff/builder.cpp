@@ -121,16 +121,22 @@ void Builder::resolve(Statement& statement, Atom& atom) {
   if (!symbol) {
     const std::optional<ptx::Special> special = special_named(atom.text);
     if (special) refer(atom, Kind::Word, words_.number_of(atom.text));
-    // A special register that softwarp lacks might be a clock.
-    statement.is_pure &= special ? info(*special).varies != ptx::Varies::Time : is_fragment_;
+    // Performance counters tick on a GPU, and so might a special register that softwarp lacks.
+    const bool may_tick =
+        special ? info(*special).varies == ptx::Varies::Time || atom.text.starts_with("%pm")
+                : !is_fragment_;
+    statement.is_pure &= !may_tick;
   } else if (symbol->kind == Symbol::Kind::Register) {
     const auto [entry, is_new] = registers_.try_emplace(u64{symbol->index} << 32 | symbol->number);
     if (is_new) {
       entry->second = add_value({.type = register_types_[symbol->index], .is_register = true});
     }
     refer(atom, Kind::Local, entry->second);
+  } else if (symbol->kind == Symbol::Kind::Function) {
+    refer(atom, Kind::Symbol, symbol->index);
   } else {
-    refer(atom, symbol->kind == Symbol::Kind::Function ? Kind::Symbol : Kind::Local, symbol->index);
+    refer(atom, Kind::Local, symbol->index);
+    atom.writes &= values_[symbol->index].is_register;  // a call's result may be in memory
   }
 }
 
@@ -140,7 +146,7 @@ void Builder::resolve_undeclared(std::string_view name, const std::vector<u32>& 
   const bool is_register =
       (name.starts_with('%') && kDigits.find(name.back()) != std::string_view::npos) ||
       std::ranges::any_of(atoms, [&](u32 atom) { return atoms_[atom].writes; });
-  if (is_fragment_ && (is_register || is_generated(name))) {
+  if (is_fragment_ && (is_register || (is_generated(name) && !name.starts_with("$L")))) {
     const u32 value = add_value({.is_register = is_register});
     for (const u32 atom : atoms) refer(atoms_[atom], Kind::Local, value);
     return;

@@ -37,14 +37,22 @@ bool matches(const Definition& code, const std::vector<std::string>& patterns) {
 
 // The definitions in `pending`, their headers, and all that they refer to.
 std::vector<bool> find_reachable(const Program& program, std::vector<u32> pending) {
+  std::unordered_map<std::string_view, std::vector<u32>> namesakes;  // for calls to other modules
+  for (u32 index = 0; index < program.definitions.size(); ++index) {
+    const Definition& code = program.definitions[index];
+    if (code.name_counts) namesakes[code.name].push_back(index);
+  }
   std::vector<bool> is_reached(program.definitions.size());
   while (!pending.empty()) {
     const u32 index = pending.back();
     pending.pop_back();
     if (index == kNone || is_reached[index]) continue;
     is_reached[index] = true;
-    pending.push_back(program.units[program.definitions[index].unit].header);
-    for (const Atom& atom : program.definitions[index].atoms) {
+    const Definition& code = program.definitions[index];
+    pending.push_back(program.units[code.unit].header);
+    if (!code.is_defined)
+      std::ranges::copy(std::exchange(namesakes[code.name], {}), std::back_inserter(pending));
+    for (const Atom& atom : code.atoms) {
       if (atom.kind == Atom::Kind::Symbol) pending.push_back(static_cast<u32>(atom.id));
     }
   }

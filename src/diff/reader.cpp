@@ -184,6 +184,7 @@ class Reader {
     do {
       const ptx::Location location = lexer_.peek().location;
       line_ = location.line;
+      if (!at_any(kSpaces)) lexer_.fail_expected("a parameter");
       scanner_.scan_parameter();
       const Statement statement = directive(Role::Parameter);
       for (Declarator& declarator : declarations_.split(scanner_.atoms(), location)) {

@@ -56,6 +56,22 @@ std::optional<size_t> find_gutter(const Lines& lines) {
   return *best > 0 ? std::optional<size_t>(best - markers.begin()) : std::nullopt;
 }
 
+// A comment in plain PTX can look like a marker, but then no line is there twice.
+bool has_equal_rows(const Lines& lines, size_t gutter) {
+  const auto words = [](std::string_view text) {
+    std::string result(text);
+    std::erase(result, ' ');
+    return result;
+  };
+  i64 balance = 0;
+  for (const std::string_view line : lines) {
+    if (is_title(line) || at(line, gutter) != ' ') continue;
+    balance +=
+        words(line.substr(0, gutter)) == words(line.substr(std::min(gutter, line.size()))) ? 1 : -1;
+  }
+  return balance >= 0;
+}
+
 SavedSides split_columns(const Lines& lines, size_t gutter) {
   SavedSides sides;
   bool is_in_title = true;
@@ -80,7 +96,8 @@ SavedSides split_saved_diff(const ptx::Source& source) {
   }
   const std::string text = without_tabs(source.text);
   const Lines lines = lines_of(text);
-  if (const std::optional<size_t> gutter = find_gutter(lines)) return split_columns(lines, *gutter);
+  const std::optional<size_t> gutter = find_gutter(lines);
+  if (gutter && has_equal_rows(lines, *gutter)) return split_columns(lines, *gutter);
 
   const std::vector<Column> columns = infer_columns(source, lines);
   if (columns.empty()) {

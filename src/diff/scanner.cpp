@@ -47,12 +47,13 @@ Statement Scanner::scan_instruction() {
   operand_ = 1;
   const Opcode& opcode = scan_opcode();
   const bool is_call = words_.word(opcode.statement.mnemonic) == "call";
-  const bool writes = is_call ? lexer_.at("(") : opcode.writes_first && !lexer_.at("[");
+  bool writes = is_call ? lexer_.at("(") : opcode.writes_first;
   operand_ = kFirstOperand;
   while (!lexer_.accept(";")) {
     if (is_fragment_) check_separator();
     scan_token(is_call);
   }
+  for (const Atom& atom : atoms_) writes &= atom.operand != kFirstOperand || atom.text != "[";
   for (Atom& atom : atoms_) {
     atom.writes = writes && atom.operand == kFirstOperand && atom.kind == Kind::Name;
     settle(opcode, atom);
@@ -215,7 +216,8 @@ void Scanner::scan_constant() {
   const Kind kind = constant.type == ptx::Type::F32   ? Kind::Single
                     : constant.type == ptx::Type::F64 ? Kind::Double
                                                       : Kind::Integer;
-  add({first.text.data(), lexer_.since(first.location).length}, kind, constant.bits);
+  const char* begin = first.text.begin();
+  add({begin, begin + lexer_.since(first.location).length}, kind, constant.bits);
 }
 
 }  // namespace softwarp::diff

@@ -168,6 +168,17 @@ class Judge {
         [](const Definition& code, u32 index) { return shape_of(code, index); });
     pair_other_declarations(
         [](const Definition& code, u32 index) { return u64{code.statements[index].opcode}; });
+    // In a fragment, a list of targets may be all that names a label.
+    for (u32 index = left_.code.ordered; index < left_.code.size(); ++index) {
+      if (matching_.right_of[index] == kNone) continue;
+      zip_atoms(left_.code.atoms_of(index), right_.code.atoms_of(matching_.right_of[index]),
+                [&](const Atom* a, const Atom* b) {
+                  if (are_both(Kind::Local, a, b) && !left_.is_written[a->id] &&
+                      !right_.is_written[b->id] && unwritten_.are_free(a->id, b->id)) {
+                    unwritten_.pair(a->id, b->id);
+                  }
+                });
+    }
   }
 
   void pair_other_declarations(u64 (*key)(const Definition&, u32)) {

@@ -119,6 +119,18 @@ def test_every_architecture_is_compared(diff, built):
     assert report["comparisons"][1]["right"].endswith("[sm_90]")
 
 
+def test_a_chosen_kernel_includes_what_it_calls_in_another_module(compare):
+    def header(barrier):
+        head = ".version 8.0 .target sm_80"
+        return (
+            f'const char* a = "{head} .extern .func f(); .entry k() {{ call f; }}";\n'
+            f'const char* b = "{head} .visible .func f() {{ bar.sync {barrier}; }}";\n'
+        )
+
+    [item] = compare(header(0), header(1), "--kernel", "k")["comparisons"][0]["differences"]
+    assert item["left"]["name"] == "f"
+
+
 def test_folders(diff, built, tmp_path):
     for name in ("a/deep", "b/deep"):
         (tmp_path / name).mkdir(parents=True)
@@ -177,6 +189,7 @@ def test_saved_columns(diff, tmp_path, pair):
     [
         ("mov.u32 %r1, 1;\n" * 2 + "bar.sync 0;\n", [], "x.ptx:3:1: error: cannot tell which side"),
         (LEFT, [], "x.ptx is not a side-by-side diff"),
+        (LEFT + "ret; //" + " " * 50 + "a < b", [], "x.ptx is not a side-by-side diff"),
         ("mov.u32 %r1, 1;\nadd.s32 %r2, %r1\nret;", ["a.ptx"], "x.ptx:2:17: error: expected ';'"),
         ("mov.u32 %r1, 1;\nsome words;", ["a.ptx"], "x.ptx:2:1: error: unknown instruction"),
         ("mov.u32 %r1, 1;\n" + "{" * 300, ["a.ptx"], "limit of 256 nested scopes"),

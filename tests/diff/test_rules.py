@@ -146,6 +146,17 @@ def test_calls_go_by_what_they_call(compare):
     assert counts(compare(module(externs, "call one;"), module(externs, "call two;"))) == CHANGED
 
 
+def test_an_added_call_leaves_the_others_alone(compare):
+    function = ".func (.param .b32 r) g(.param .b32 v) { ret; }"
+
+    def calls(*values):
+        call = "{{ .param .b32 i; .param .b32 o; st.param.b32 [i], {0}; call (o), g, (i); "
+        rest = "ld.param.b32 a, [o]; st.u32 [x+{0}], a; }}"
+        return module(function, " ".join((call + rest).format(value) for value in values))
+
+    assert counts(compare(calls(4, 8), calls(12, 4, 8))) == {"added": 6}
+
+
 def test_kernels_pair_by_similarity(compare):
     def version(suffix, constant, order):
         bodies = {
@@ -185,6 +196,8 @@ def test_one_edit_in_a_run_of_the_same_instruction(compare, length):
         ("ld.param.u32 %r1, [f_param_0];", "ld.param.u32 %r1, [g_param_0];", True),
         ("ld.param.u32 %r1, [f_param_0];", "ld.param.u32 %r1, [f_param_1];", False),
         ("ld.global.u32 %r1, [one];", "ld.global.u32 %r1, [two];", False),
+        ("T: .branchtargets A, B;\nbrx.idx %r1, T;", "U: .branchtargets C, D;\nbrx.idx %r2, U;",
+         True),
         ("mov.u32 %r1, %envreg1;", "mov.u32 %r1, %envreg2;", False),
         ("add.s32 %r1, %r2, %r3;", "add.s32 %r1, %r2, %r2;", False),
         ("add.s32 %r1, %r1, 1;", "add.s32 %r2, %r1, 1;", False),
