@@ -123,7 +123,7 @@ def main() -> None:
 
     print(f"{'case':<21}{'size':>10}{'inspect':>9}{'diff':>8}{'ratio':>7}{'growth':>8}  result")
     for case in (case for case in CASES if options.only in case.__name__):
-        previous = None
+        previous = 0.0
         for size in options.sizes:
             inspect, diff, result = measure(options.softwarp, case, size, options.repeats)
             growth = f"{diff / previous:.1f}" if previous else ""
