@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "cuda/driver.h"
+#include "cuda/grid_functions.h"
 #include "ptx/link.h"
 #include "ptx/parse.h"
 
@@ -25,7 +26,9 @@ std::vector<ptx::Module> parse_units(const std::vector<image::Unit>& units) {
 
 std::shared_ptr<device::Module> load_units(const std::vector<image::Unit>& units,
                                            const device::ModuleHome& home) {
-  return std::make_shared<device::Module>(Driver::get().device, ptx::link(parse_units(units)),
+  std::vector<ptx::Module> modules = parse_units(units);
+  add_grid_functions(modules);
+  return std::make_shared<device::Module>(Driver::get().device, ptx::link(std::move(modules)),
                                           home);
 }
 

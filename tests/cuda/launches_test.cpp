@@ -118,6 +118,47 @@ TEST_F(Launches, CooperativeOnesHaveAllTheirBlocksResident) {
   EXPECT_EQ(download(arrived, 1), Words{blocks});
 }
 
+// In each of three rounds every thread counts itself, and then adds the count to its own sum.
+constexpr const char* kCountsInRounds = R"(.version 7.0
+.target sm_75
+.address_size 64
+.extern .func (.param .b64 r) cudaCGGetIntrinsicHandle(.param .b32 scope);
+.extern .func (.param .b32 r) cudaCGSynchronize(.param .b64 handle, .param .b32 flags);
+.visible .entry rounds(.param .u64 words) {
+  .reg .pred p; .reg .b32 round, seen, sum, status; .reg .b64 at, grid;
+  ld.param.u64 at, [words];
+  call (grid), cudaCGGetIntrinsicHandle, (1);
+  mov.u32 round, 0;
+  mov.u32 sum, 0;
+AGAIN:
+  red.global.add.u32 [at], 1;
+  call (status), cudaCGSynchronize, (grid, 0);
+  ld.global.u32 seen, [at];
+  add.u32 sum, sum, seen;
+  call (status), cudaCGSynchronize, (grid, 0);
+  add.u32 sum, sum, status;
+  add.u32 round, round, 1;
+  setp.lt.u32 p, round, 3;
+  @p bra AGAIN;
+  red.global.min.u32 [at+4], sum;
+  red.global.max.u32 [at+8], sum;
+})";
+
+TEST_F(Launches, CooperativeOnesSynchronizeThroughTheDeviceRuntime) {
+  ASSERT_OK(cuModuleLoadData(&module, kCountsInRounds));
+  CUdeviceptr words = upload({0, ~0U, 0});
+  void* pointers[] = {&words};
+  EXPECT_OK(cuLaunchCooperativeKernel(kernel("rounds"), 3, 2, 1, 10, 2, 2, 0, nullptr, pointers));
+  constexpr unsigned kThreads = 6 * 40;
+  EXPECT_EQ(download(words, 3), (Words{3 * kThreads, 6 * kThreads, 6 * kThreads}));
+
+  const std::string said = standard_error_of([&] {
+    EXPECT_OK(launch(kernel("rounds"), {}, words));
+    EXPECT_EQ(cuCtxSynchronize(), CUDA_ERROR_LAUNCH_FAILED);
+  });
+  EXPECT_THAT(said, HasSubstr("only in a cooperative launch"));
+}
+
 TEST_F(Launches, OfAKernelThatCannotRunFailByNameAndAlone) {
   ASSERT_OK(cuModuleLoadData(&module, R"(.version 8.0
     .target sm_90a
