@@ -22,7 +22,8 @@ endfunction()
 
 # softwarp_python_test(NAME PATH): pytest on a file or a folder, with the packages that ./dev installs.
 function(softwarp_python_test name path)
-  add_test(NAME ${name} COMMAND python3 -B -m pytest -q -p no:cacheprovider ${path})
+  add_test(NAME ${name} COMMAND python3 -B -m pytest -q -p no:cacheprovider
+                                --confcutdir ${PROJECT_SOURCE_DIR}/tests ${path})
   set(environment XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/tests/cache SOFTWARP_BUILD=${PROJECT_BINARY_DIR}
                   PYTHONPATH=${PROJECT_SOURCE_DIR}/.cache/python-tests)
   set_tests_properties(${name} PROPERTIES TIMEOUT 900 ENVIRONMENT "${environment}")

@@ -1,7 +1,5 @@
 # Each example is an ordinary program that `nvcc *.cu *.cpp` builds. Here the host's files go through
-# CMake instead, so that they are cached and linted.
-find_library(static_runtime cudart_static REQUIRED NO_CACHE
-             HINTS ${CUDA_INCLUDE_DIR}/../lib ${CUDA_INCLUDE_DIR}/../lib64)
+# CMake instead, so that they are cached and linted. The PTX stays text, which a test edits.
 
 # softwarp_example(NAME [SOURCE...]): build/examples/NAME, by default from all of the folder NAME.
 function(softwarp_example name)
@@ -18,13 +16,12 @@ function(softwarp_example name)
       add_custom_command(
         OUTPUT ${object} DEPENDS ${source} DEPFILE ${object}.d VERBATIM
         COMMAND ${NVCC} -c -O2 -lineinfo -arch=compute_80 -code=compute_80 -Xcompiler=-fPIC
-                -MD -MF ${object}.d -o ${object} ${source})
+                --no-compress -MD -MF ${object}.d -o ${object} ${source})
       set(source ${object})
     endif()
     target_sources(${name} PRIVATE ${source})
   endforeach()
-  target_link_libraries(${name} PRIVATE cuda_headers ${static_runtime} Threads::Threads
-                                        ${CMAKE_DL_LIBS} rt)
+  target_link_libraries(${name} PRIVATE cuda_headers cuda_static_runtime)
   set_target_properties(${name} PROPERTIES LINKER_LANGUAGE CXX CXX_STANDARD 17)
 endfunction()
 

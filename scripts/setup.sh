@@ -126,7 +126,8 @@ need_cuda() {
 
 readonly common_packages=(cmake ninja-build pkg-config ccache mold
   libfmt-dev libelf-dev liblz4-dev libzstd-dev)
-readonly product_packages=(llvm-19-dev zlib1g-dev libcli11-dev nlohmann-json3-dev libxxhash-dev)
+readonly product_packages=(llvm-19-dev zlib1g-dev libcli11-dev nlohmann-json3-dev libxxhash-dev
+  libdw-dev)
 readonly test_packages=(libgtest-dev libgmock-dev librapidcheck-dev libmpfr-dev
   libopenmpi-dev openmpi-bin)
 

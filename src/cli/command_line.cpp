@@ -14,6 +14,7 @@ namespace {
 
 constexpr const char* kFooter = R"(Examples:
   nvcc app.cu && softwarp run ./a.out
+  nvcc -lineinfo app.cu && softwarp check ./a.out
   softwarp inspect kernels.ptx
   softwarp diff old.ptx new.ptx
   softwarp launch kernels.ptx scale --grid 1 --block 8 iota:f32:8:print 2.5
@@ -27,6 +28,15 @@ gets in through LD_PRELOAD and LD_LIBRARY_PATH.
 
 Everything after PROGRAM goes to the program. The exit status, signals and standard streams
 are its own. Options reach it, and its children, as SOFTWARP_* variables.)";
+
+constexpr const char* kCheckFooter =
+    R"(KINDS: out-of-bounds, misaligned, use-after-free, uninitialized, race, barrier-divergence,
+bad-sync-mask, deadlock and leak, with commas between.
+
+PROGRAM runs as under `softwarp run`, and its children are checked too. Build it with nvcc's
+-lineinfo, and reports give lines of its source.
+
+The exit status is 1 if there are errors, and otherwise the program's own.)";
 
 constexpr const char* kLaunchFooter = R"(ARGS, one for each parameter:
   42  -1  0xff  2.5          a number, of the parameter's type
@@ -56,7 +66,8 @@ SHAPE: 256, or 4x64, ...
 Example:
   softwarp launch k.ptx saxpy --grid 4 --block 256 1000 2.5 x.npy y.npy:out=result.npy
 
-The exit status is 0 on success, 1 if the kernel faults, and 2 for any other trouble.)";
+The exit status is 0 on success, 1 if the kernel faults or --check finds an error, and 2 for
+any other trouble.)";
 
 constexpr const char* kDiffFooter =
     R"(Names of registers, labels and parameters, the order of declarations, comments and line
@@ -105,18 +116,53 @@ void add_device_settings(CLI::App& command, Settings& settings) {
   add_setting(command, settings, "dump", "PASS,...", "Print what these passes do to each kernel");
 }
 
-CLI::App& add_run(CLI::App& app, RunRequest& request) {
-  CLI::App& command = *app.add_subcommand("run", "Run a CUDA program on the CPU");
+void add_program(CLI::App& command, RunRequest& request) {
   add_device_settings(command, request.settings);
   add_setting(command, request.settings, "devices", "N", "Devices to present (default: 1)");
   // For the help alone: take_program removes these before CLI11 sees them.
   command.add_option("PROGRAM", "The program, found as a shell would find it")->type_name("");
   command.add_option("ARGS", "Its arguments")->type_name("")->expected(0, -1);
+}
+
+CLI::App& add_run(CLI::App& app, RunRequest& request) {
+  CLI::App& command = *app.add_subcommand("run", "Run a CUDA program on the CPU");
+  add_program(command, request);
   command.footer(kRunFooter);
   return command;
 }
 
-CLI::App& add_launch(CLI::App& app, LaunchRequest& request) {
+// Each of them needs `needed`, if that is not null.
+void add_check_options(CLI::App& command, CheckOptions& options, CLI::Option* needed) {
+  const auto add = [&](const char* name, auto& value, const char* type, const char* help) {
+    CLI::Option* option = command.add_option(name, value, help)->type_name(type);
+    option->allow_extra_args(false);
+    if (needed != nullptr) option->needs(needed);
+  };
+  add("--only", options.only, "KINDS", "Look only for these");
+  add("--skip", options.skip, "KINDS", "Do not look for these");
+  add("--suppressions", options.suppressions, "FILE", "Leave out the defects that it lists");
+  add("--write-suppressions", options.write_suppressions, "FILE", "Add what is found to this list");
+  add("--json", options.json, "FILE", "Write the findings as JSON");
+  add("--sarif", options.sarif, "FILE", "Write them as SARIF, for code scanning");
+}
+
+CLI::App& add_check(CLI::App& app, RunRequest& request, CheckOptions& options) {
+  CLI::App& command = *app.add_subcommand("check", "Run a CUDA program, and report its defects");
+  command.add_flag("--leaks", options.leaks, "Also report memory that is never freed");
+  command.add_option("--kernel", options.kernels, "Only kernels whose names have or match this")
+      ->type_name("PATTERN")
+      ->allow_extra_args(false);
+  add_check_options(command, options, nullptr);
+  command
+      .add_option("--deadlock-timeout", options.deadlock_timeout,
+                  "How long to wait for other threads to release a kernel (default: 20)")
+      ->type_name("SECONDS");
+  add_program(command, request);
+  command.footer(kCheckFooter);
+  return command;
+}
+
+CLI::App& add_launch(CLI::App& app, LaunchRequest& request, CheckOptions& options) {
   CLI::App& command = *app.add_subcommand("launch", "Run one kernel, with no host program");
   command.add_option("FILE", request.file, kFileHelp)->type_name("")->required();
   command.add_option("KERNEL", request.kernel, "Its name, mangled or not")
@@ -134,6 +180,9 @@ CLI::App& add_launch(CLI::App& app, LaunchRequest& request) {
       ->type_name("BYTES");
   command.add_option("--seed", request.seed, "For random buffers (default: 0)")->type_name("N");
   add_device_settings(command, request.settings);
+  add_check_options(
+      command, options,
+      command.add_flag("--check")->description("Report defects, as `softwarp check` does"));
   command.footer(kLaunchFooter);
   return command;
 }
@@ -234,18 +283,21 @@ int dispatch(std::vector<std::string> words) {
   app.footer(kFooter);
 
   RunRequest run_request;
+  CheckOptions check_options;
   LaunchRequest launch_request;
   InspectRequest inspect_request;
   DiffRequest diff_request;
   CacheRequest cache_request;
   const CLI::App& run_command = add_run(app, run_request);
-  const CLI::App& launch_command = add_launch(app, launch_request);
+  const CLI::App& check_command = add_check(app, run_request, check_options);
+  const CLI::App& launch_command = add_launch(app, launch_request, check_options);
   const CLI::App& inspect_command = add_inspect(app, inspect_request);
   const CLI::App& diff_command = add_diff(app, diff_request);
   const CLI::App& cache_command = add_cache(app, cache_request);
 
   const std::string first = words.empty() ? "" : words[0];
   if (first == "run") run_request.command = take_program(run_command, words);
+  if (first == "check") run_request.command = take_program(check_command, words);
   try {
     app.parse(std::vector<std::string>(words.rbegin(), words.rend()));
   } catch (const CLI::Success& request_for_help) {
@@ -259,6 +311,8 @@ int dispatch(std::vector<std::string> words) {
   }
 
   if (run_command.parsed()) return run(run_request);
+  if (check_command.parsed()) return run_checked(run_request, check_options);
+  if (launch_command.count("--check") != 0) return launch_checked(launch_request, check_options);
   if (launch_command.parsed()) return launch(launch_request);
   if (inspect_command.parsed()) return inspect(inspect_request);
   if (diff_command.parsed()) return compare_builds(diff_request);

@@ -22,6 +22,20 @@ struct RunRequest {
 // Returns only if the program could not be started.
 int run(const RunRequest& request);
 
+struct CheckOptions {
+  bool leaks = false;
+  std::vector<std::string> only;  // these two are lists with commas
+  std::vector<std::string> skip;
+  std::vector<std::string> kernels;
+  std::vector<std::string> suppressions;
+  std::string write_suppressions;
+  std::string json;
+  std::string sarif;
+  std::string deadlock_timeout;
+};
+
+int run_checked(const RunRequest& request, const CheckOptions& options);
+
 struct LaunchRequest {
   Settings settings;
   std::string file;
@@ -34,6 +48,7 @@ struct LaunchRequest {
 };
 
 int launch(const LaunchRequest& request);
+int launch_checked(const LaunchRequest& request, const CheckOptions& options);
 
 struct InspectRequest {
   Settings settings;

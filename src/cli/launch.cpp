@@ -1,6 +1,8 @@
 // `softwarp launch`: one kernel, with no host program.
 #include "cli/launch.h"
 
+#include "check/checker.h"
+#include "cli/check_session.h"
 #include "cli/find_kernel.h"
 #include "cli/inputs.h"
 #include "cli/outputs.h"
@@ -48,6 +50,7 @@ int launch(const LaunchRequest& request) {
   device::Kernel& kernel = *module.find_kernel(found.name);
   const Inputs inputs(arguments, seed, device.memory(), module, kernel);
   run_with_progress(device, kernel, shape, inputs);
+  if (device.checker() != nullptr) device.checker()->finish();
 
   save_outputs(arguments, inputs);
   print_outputs(arguments, inputs);
@@ -56,6 +59,17 @@ int launch(const LaunchRequest& request) {
     fmt::print(stderr, "{}", device.statistics());
   }
   return kExitSuccess;
+}
+
+int launch_checked(const LaunchRequest& request, const CheckOptions& options) {
+  CheckSession session(options);
+  try {
+    launch(request);
+  } catch (const device::Error&) {
+    session.finish();
+    throw;
+  }
+  return session.finish() ? kExitFault : kExitSuccess;
 }
 
 }  // namespace softwarp::cli

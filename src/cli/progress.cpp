@@ -7,6 +7,8 @@
 #include <condition_variable>
 #include <mutex>
 
+#include "check/activity.h"
+
 namespace softwarp::cli {
 namespace {
 
@@ -31,6 +33,7 @@ std::string describe(u64 finished, u64 blocks, double seconds) {
 }
 
 void follow(const std::stop_token& stop, const device::Launch& launch, u64 blocks) {
+  const check::Counted own(check::activity.own_threads);
   const auto start = std::chrono::steady_clock::now();
   if (!sleep_for(stop, kQuietTime)) return;
   do {

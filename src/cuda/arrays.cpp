@@ -25,10 +25,9 @@ u64 bytes_of(const Array& array) {
 }
 
 u64 allocate(Context& context, u64 bytes) {
-  return Driver::get()
-      .memory()
-      .allocate(bytes, purpose_in(context, device::MemoryKind::Device))
-      .address;
+  device::Purpose purpose = purpose_in(context, device::MemoryKind::Device);
+  purpose.origin = device::Origin::Internal;
+  return Driver::get().memory().allocate(bytes, purpose).address;
 }
 
 // A dimension that the array lacks stays 0.

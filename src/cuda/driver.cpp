@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <mutex>
 
+#include "check/checker.h"
 #include "cuda/identity.h"
 #include "cuda/pools.h"
 #include "cuda/report.h"
@@ -28,9 +29,11 @@ void refuse_if_forked() {
 }
 
 // Runs after the program's own exit handlers, which may still launch kernels.
-[[gnu::destructor]] void print_statistics() {
+[[gnu::destructor]] void finish() {
   const Driver* driver = instance.load();
-  if (driver == nullptr || forked.load() || !driver->options().stats) return;
+  if (driver == nullptr || forked.load()) return;
+  if (driver->device.checker() != nullptr) driver->device.checker()->finish();
+  if (!driver->options().stats) return;
   std::fflush(stdout);
   std::fputs(driver->device.statistics().c_str(), stderr);
 }

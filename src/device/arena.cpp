@@ -17,9 +17,6 @@ constexpr u64 kOuterGuard = u64{16} << 30;
 
 void* pointer(u64 address) { return reinterpret_cast<void*>(address); }
 
-// A mapping and the guard that follows it.
-u64 footprint(u64 bytes) { return round_up(bytes, Arena::kHugePage) + Arena::kHugePage; }
-
 void* reserve(u64 address, u64 bytes, int flags) {
   return mmap(pointer(address), bytes, PROT_NONE,
               MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | flags, -1, 0);
@@ -32,7 +29,7 @@ void* reserve(u64 address, u64 bytes, int flags) {
 
 }  // namespace
 
-Arena::Arena(u64 bytes) : reserved_bytes_(bytes + 2 * kOuterGuard) {
+Arena::Arena(u64 bytes, u64 gap) : gap_(gap), reserved_bytes_(bytes + 2 * kOuterGuard) {
   void* reservation = reserve(0, reserved_bytes_, 0);
   if (reservation == MAP_FAILED) fail("reserve addresses of", reserved_bytes_);
   reservation_ = reinterpret_cast<u64>(reservation);
@@ -41,6 +38,11 @@ Arena::Arena(u64 bytes) : reserved_bytes_(bytes + 2 * kOuterGuard) {
 }
 
 Arena::~Arena() { munmap(pointer(reservation_), reserved_bytes_); }
+
+// A mapping and the guard that follows it. A wide guard also grows with the mapping.
+u64 Arena::footprint(u64 bytes) const {
+  return round_up(bytes, kHugePage) * (gap_ > kHugePage ? 2 : 1) + gap_;
+}
 
 u64 Arena::map(u64 bytes) {
   u64 address = find_room(next_, footprint(bytes));

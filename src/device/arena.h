@@ -15,8 +15,8 @@ class Arena {
  public:
   static constexpr u64 kHugePage = u64{2} << 20;
 
-  // Throws Error(OutOfMemory).
-  explicit Arena(u64 bytes);
+  // `gap` is a multiple of a huge page. Throws Error(OutOfMemory).
+  Arena(u64 bytes, u64 gap);
   Arena(const Arena&) = delete;
   Arena& operator=(const Arena&) = delete;
   ~Arena();
@@ -29,6 +29,8 @@ class Arena {
   // unless it has been moved before. Returns where `address` is in the file.
   FilePosition share(u64 address, const std::shared_ptr<SharedFile>& file);
 
+  size_t mapping_count() const { return mappings_.size(); }
+
   // True of the guards too.
   bool contains(u64 address) const { return address - reservation_ < reserved_bytes_; }
 
@@ -38,8 +40,10 @@ class Arena {
     std::unique_ptr<SharedPages> shared;  // null while its pages are private
   };
 
+  u64 footprint(u64 bytes) const;
   u64 find_room(u64 from, u64 bytes) const;
 
+  u64 gap_;
   u64 reserved_bytes_;
   u64 reservation_ = 0;
   u64 begin_ = 0;  // the part between the outer guards

@@ -112,15 +112,14 @@ bool BlockRunner::run() {
     throw deadlock(is_stuck_ ? *round_.running : warps_[first_lane(barriers_.live())]);
   }
   if (observer_ != nullptr) {
-    ready_ == 0 ? launch_->observer()->take_back(*observer_) : observer_->step_aside();
+    ready_ == 0 ? launch_->observer()->take_back(*observer_) : observer_->take_stock();
   }
   return ready_ == 0;
 }
 
 void BlockRunner::run_blocks() {
-  for (run_rounds(); barriers_.live() == 0; run_rounds()) {
-    if (observer_ != nullptr) observer_->end_block();
-    if (later_blocks_ == 0 || launch_->is_cancelled()) return;
+  for (run_rounds(); barriers_.live() == 0 && later_blocks_ > 0 && !launch_->is_cancelled();
+       run_rounds()) {
     advance();
     begin_block();
   }
@@ -146,6 +145,7 @@ void BlockRunner::run_rounds() {
     const WarpMask compiled = round & ~in_interpreter_;
     const WarpMask unusual = compiled == 0 ? 0 : run_compiled(compiled);
     bool has_polled = false;
+    bool has_paused = false;
     for (WarpMask rest = unusual | (round & ~compiled); rest != 0;) {
       isa::Warp& warp = warps_[next_of(rest)];
       rest &= ~(WarpMask{1} << warp.index);
@@ -162,6 +162,7 @@ void BlockRunner::run_rounds() {
           has_polled = true;
           break;
         case Outcome::Paused:
+          has_paused = true;
           if (!launch_->is_cancelled()) ready_ |= WarpMask{1} << warp.index;
           break;
         case Outcome::Stuck:
@@ -169,6 +170,7 @@ void BlockRunner::run_rounds() {
           return;
       }
     }
+    if (has_paused && observer_ != nullptr) observer_->take_stock();
     polling_rounds += has_polled ? 1 : 0;
   }
 }
@@ -235,6 +237,7 @@ Outcome BlockRunner::attend_to_stop(isa::Warp& warp) {
 }
 
 Outcome BlockRunner::run_interpreted(isa::Warp& warp) {
+  if (launch_->needs_interpreter()) return interpreters_[warp.index].run();
   Outcome outcome = Outcome::Paused;
   do {
     outcome = interpreters_[warp.index].run();
@@ -245,7 +248,6 @@ Outcome BlockRunner::run_interpreted(isa::Warp& warp) {
 }
 
 bool BlockRunner::enter_compiled_loop(isa::Warp& warp) {
-  if (launch_->needs_interpreter()) return false;
   if (compiled_ == nullptr) {
     const u64 now = now_nanoseconds();
     if (first_paused_at_ == 0) first_paused_at_ = now;

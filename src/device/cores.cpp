@@ -91,15 +91,14 @@ std::optional<LocalRank> local_rank() {
 }
 
 // Ranks that are bound to part of the launcher's cores are taken to be spread evenly over them.
-CoreShare share_of_cores(const LocalRank& rank, const CoreCounts& cores) {
+unsigned share_of_cores(const LocalRank& rank, const CoreCounts& cores) {
   const auto dealt = [&](unsigned total) {
     return total / rank.count + (rank.index < total % rank.count ? 1 : 0);
   };
   const u64 wanted = u64{cores.own} * rank.count;
   const auto sharers = static_cast<unsigned>(ceil_div(wanted, std::max(cores.launcher, cores.own)));
   const unsigned by_mask = sharers == rank.count ? dealt(cores.own) : cores.own / sharers;
-  return {.workers = std::max(std::min(by_mask, dealt(cores.quota)), 1U),
-          .is_contended = rank.count > 1 && (sharers > 1 || cores.quota < wanted)};
+  return std::max(std::min(by_mask, dealt(cores.quota)), 1U);
 }
 
 unsigned available_cores() {
@@ -107,9 +106,9 @@ unsigned available_cores() {
   return std::min<u64>(cores_of(0), quota);
 }
 
-CoreShare share_of_cores() {
+unsigned share_of_cores() {
   const std::optional<LocalRank> rank = local_rank();
-  if (!rank) return {available_cores()};
+  if (!rank) return available_cores();
   const auto quota = static_cast<unsigned>(cgroup_cores().value_or(CPU_SETSIZE));
   return share_of_cores(*rank, {cores_of(0), cores_of(launcher_of(*rank)), quota});
 }

@@ -25,14 +25,10 @@ struct CoreCounts {
   unsigned quota = 1;     // of the cgroup that they are all in
 };
 
-struct CoreShare {
-  unsigned workers = 1;
-  bool is_contended = false;  // other ranks use the same cores, or the same quota
-};
-
-CoreShare share_of_cores(const LocalRank& rank, const CoreCounts& cores);
+// How many workers the rank gets.
+unsigned share_of_cores(const LocalRank& rank, const CoreCounts& cores);
 
 // All that this process may use, unless it is one of several ranks.
-CoreShare share_of_cores();
+unsigned share_of_cores();
 
 }  // namespace softwarp::device

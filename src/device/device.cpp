@@ -4,13 +4,33 @@
 
 #include <future>
 
+#include "check/activity.h"
+#include "check/checker.h"
 #include "device/fault_guard.h"
 #include "device/output.h"
 
 namespace softwarp::device {
 
-Device::Device(const Options& options)
-    : options_(options), memory_(options.devices), workers_(options.threads, options.spins) {}
+namespace {
+
+std::shared_ptr<check::Checker> checker_for(const Options& options) {
+  if (options.check.empty()) return nullptr;
+  try {
+    return std::make_shared<check::Checker>(check::read_settings(options.check), options.check);
+  } catch (const std::runtime_error& error) {
+    throw Error(
+        Failure::InvalidValue,
+        fmt::format("the `softwarp check` that started this process is gone: {}", error.what()));
+  }
+}
+
+}  // namespace
+
+Device::Device(const Options& options, std::shared_ptr<check::Checker> checker)
+    : options_(options),
+      checker_(checker != nullptr ? std::move(checker) : checker_for(options)),
+      memory_(options.devices, checker_.get()),
+      workers_(options.threads) {}
 
 std::string Device::statistics() const {
   return fmt::format("{}workers: {}\n", statistics_.table(), options_.threads);
@@ -18,12 +38,18 @@ std::string Device::statistics() const {
 
 void Device::start(std::shared_ptr<Launch> launch, std::function<void()> ended) {
   install_fault_handlers();
+  if (checker_ != nullptr && launch->kernel().checked() == nullptr) {
+    check::WrittenBits::expect_unseen_writes();
+    ended = [work = std::make_shared<check::Counted>(check::activity.unchecked_work),
+             then = std::move(ended)] { then(); };
+  }
   workers_.start(std::move(launch), std::move(ended));
 }
 
 void Device::run(const std::shared_ptr<Launch>& launch) {
   const auto ended = std::make_shared<std::promise<void>>();
   start(launch, [ended] { ended->set_value(); });
+  const check::Counted waiting(check::activity.waiting_threads);
   ended->get_future().wait();
   flush_output();
   if (launch->fault()) throw Error(*launch->fault());

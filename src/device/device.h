@@ -16,7 +16,8 @@ namespace softwarp::device {
 // Safe to use from many threads. Must outlive its modules, and its launches must have ended.
 class Device {
  public:
-  explicit Device(const Options& options);
+  // With no `checker`, it has one if the options name a `softwarp check`.
+  explicit Device(const Options& options, std::shared_ptr<check::Checker> checker = nullptr);
   Device(const Device&) = delete;
   Device& operator=(const Device&) = delete;
 

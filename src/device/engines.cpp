@@ -5,6 +5,7 @@
 #include "device/code_cache.h"
 #include "device/perf_map.h"
 #include "flow/limits.h"
+#include "interp/code.h"
 #include "jit/compiled_kernel.h"
 #include "jit/fingerprint.h"
 #include "ptx/demangle.h"

@@ -6,7 +6,11 @@
 #include "device/options.h"
 #include "device/statistics.h"
 #include "flow/assumptions.h"
-#include "interp/code.h"
+#include "flow/program.h"
+
+namespace softwarp::interp {
+class Code;
+}  // namespace softwarp::interp
 
 namespace softwarp::jit {
 class CompiledKernel;

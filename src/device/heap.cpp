@@ -3,6 +3,9 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
+
+#include "device/storage.h"
 
 namespace softwarp::device {
 namespace {
@@ -13,6 +16,7 @@ u64 footprint(u64 bytes) { return round_up(std::max<u64>(bytes, 1), Heap::kAlign
 
 Heap::~Heap() {
   if (whole_) memory_.free(whole_->address);
+  for (const auto& [address, place] : places_) memory_.free(address);
 }
 
 bool Heap::resize(u64 bytes) {
@@ -47,11 +51,23 @@ u64 Heap::allocate(u64 bytes, u64 alignment) {
   add_gap(start, address - start);
   add_gap(address + size, start + room - (address + size));
   allocations_[address] = {address, bytes, ++last_id_};
-  return address;
+  return memory_.checker() != nullptr ? stand_in_for(address, bytes, alignment) : address;
+}
+
+u64 Heap::stand_in_for(u64 address, u64 bytes, u64 alignment) {
+  const u64 size = std::max<u64>(bytes, 1);
+  const BlockPtr block = memory_.storage().take(size + alignment, {.device = device_});
+  const u64 start = round_up(block->address, alignment);
+  memory_.record(block, start, size, {.origin = Origin::Heap, .device = device_});
+  places_[start] = address;
+  return start;
 }
 
 bool Heap::free(u64 address) {
   const std::lock_guard lock(mutex_);
+  if (const auto stand_in = places_.extract(address)) {
+    memory_.free(std::exchange(address, stand_in.mapped()));
+  }
   const auto entry = allocations_.extract(address);
   if (entry.empty()) return false;
   u64 start = address;

@@ -3,6 +3,8 @@
 #include <csignal>
 #include <utility>
 
+#include "check/activity.h"
+
 namespace softwarp::device {
 namespace {
 
@@ -36,6 +38,7 @@ void HelperThreads::run(std::function<void()> job) {
 
 void HelperThreads::serve() {
   block_outside_signals();
+  const check::Counted own(check::activity.own_threads);
   std::unique_lock lock(mutex_);
   while (true) {
     changed_.wait(lock, [this] { return stopping_ || !jobs_.empty(); });
@@ -44,7 +47,10 @@ void HelperThreads::serve() {
     jobs_.pop_front();
     ++working_;
     lock.unlock();
-    std::exchange(job, nullptr)();
+    {
+      const check::Counted work(check::activity.unchecked_work);
+      std::exchange(job, nullptr)();
+    }
     lock.lock();
     --working_;
   }

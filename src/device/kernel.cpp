@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "check/checked_kernel.h"
 #include "device/device.h"
 #include "device/limits.h"
 #include "device/module.h"
@@ -13,10 +14,16 @@ namespace softwarp::device {
 const flow::Program& Kernel::program() {
   std::call_once(prepared_, [&] {
     Device& device = module_.device();
-    program_ = std::make_unique<flow::Program>(
-        flow::prepare(module_.code(), function_, device.options().tuning));
+    flow::Tuning tuning = device.options().tuning;
+    check::Checker* checker = device.checker();
+    tuning.is_for_checker = checker != nullptr && checker->settings().wants_kernel(name());
+    program_ = std::make_unique<flow::Program>(flow::prepare(module_.code(), function_, tuning));
     if (!program_->summary.obstacles.empty()) return;
     engines_ = std::make_unique<Engines>(*program_, device.options(), device.statistics_of(name()));
+    if (tuning.is_for_checker) {
+      checked_ = std::make_shared<check::CheckedKernel>(*checker, module_.code(), function_,
+                                                        engines_->interpreted());
+    }
   });
   return *program_;
 }
@@ -24,6 +31,11 @@ const flow::Program& Kernel::program() {
 Engines& Kernel::engines() {
   program();
   return *engines_;
+}
+
+check::CheckedKernel* Kernel::checked() {
+  program();
+  return checked_.get();
 }
 
 u32 Kernel::max_threads_per_block() const {

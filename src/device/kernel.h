@@ -9,6 +9,10 @@
 #include "device/engines.h"
 #include "flow/program.h"
 
+namespace softwarp::check {
+class CheckedKernel;
+}  // namespace softwarp::check
+
 namespace softwarp::device {
 
 class Module;
@@ -34,8 +38,8 @@ class Kernel {
   // Only for a kernel without obstacles.
   Engines& engines();
 
-  // Whether `softwarp check` follows its launches.
-  bool is_checked() { return program().tuning.is_for_checker; }
+  // Null unless `softwarp check` follows its launches.
+  check::CheckedKernel* checked();
 
   // Returns how many came before.
   u64 count_shuffled_launch() { return shuffled_launches_++; }
@@ -46,6 +50,7 @@ class Kernel {
   std::once_flag prepared_;
   std::unique_ptr<flow::Program> program_;
   std::unique_ptr<Engines> engines_;
+  std::shared_ptr<check::CheckedKernel> checked_;
   std::atomic<i64> max_dynamic_shared_bytes_ = -1;  // until it is set
   std::atomic<u64> shuffled_launches_ = 0;
 };

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "check/launch_checker.h"
 #include "device/device.h"
 #include "device/libc.h"
 #include "device/limits.h"
@@ -89,6 +90,9 @@ Launch::Launch(Kernel& kernel, const LaunchShape& shape, std::span<const std::by
             .multiprocessors = kernel.module().device().options().threads};
   if (const std::optional<u64> seed = kernel.module().device().options().shuffle) {
     shuffle_blocks(*seed);
+  }
+  if (check::CheckedKernel* checked = kernel.checked()) {
+    observer_ = std::make_shared<check::LaunchChecker>(*checked, state_);
   }
 }
 

@@ -8,6 +8,7 @@
 #include "device/error.h"
 #include "device/kernel.h"
 #include "isa/texture.h"
+#include "isa/warp.h"
 
 namespace softwarp::interp {
 class LaunchObserver;

@@ -5,11 +5,34 @@
 #include <map>
 #include <mutex>
 
+#include "check/activity.h"
+#include "check/checker.h"
 #include "device/advice.h"
 #include "device/error.h"
 #include "device/storage.h"
 
 namespace softwarp::device {
+
+namespace {
+
+check::Home home_of(const Purpose& purpose) {
+  using enum check::Home;
+  if (purpose.origin == Origin::Heap) return Heap;
+  if (purpose.origin == Origin::Mapping) return Mapped;
+  if (purpose.kind == MemoryKind::Registered) return Registered;
+  if (purpose.kind == MemoryKind::Pinned) return Pinned;
+  const bool is_programs =
+      purpose.origin == Origin::Pool || (purpose.origin == Origin::Plain && purpose.owner != 0);
+  if (!is_programs) return Internal;
+  return purpose.kind == MemoryKind::Managed ? Managed : Device;
+}
+
+bool is_shared_with_others(const Purpose& purpose) {
+  return purpose.exportable || purpose.origin == Origin::Imported ||
+         purpose.origin == Origin::ImportedPool;
+}
+
+}  // namespace
 
 struct Memory::State {
   struct Entry {
@@ -17,11 +40,20 @@ struct Memory::State {
     BlockPtr block;
   };
 
-  explicit State(u32 devices) : storage(devices) {}
+  State(u32 devices, check::Checker* watcher)
+      : storage(devices, watcher != nullptr), checker(watcher) {}
+
+  void note_access(u64 address, Access access) const {
+    if (checker != nullptr)
+      checker->note_access_rights(address, access >= Access::Read, access == Access::ReadWrite);
+  }
 
   Allocation record(BlockPtr block, u64 address, u64 size, const Purpose& purpose, Access access) {
     Allocation allocation{address, size, ++last_id, purpose, block, nullptr, access};
     if (purpose.kind == MemoryKind::Managed) allocation.advice = std::make_shared<Advice>();
+    if (checker != nullptr) checker->note_allocation(address, size, home_of(purpose), block);
+    note_access(address, access);
+    if (is_shared_with_others(purpose)) check::activity.shares_memory = true;
     entries.emplace(address, Entry{allocation, std::move(block)});
     return allocation;
   }
@@ -41,13 +73,14 @@ struct Memory::State {
   }
 
   Storage storage;
+  check::Checker* checker;
   std::mutex mutex;
   std::map<u64, Entry> entries;  // by address
   u64 last_id = 0;
 };
 
-Memory::Memory(u32 devices, check::Checker* /*checker*/)
-    : state_(std::make_unique<State>(devices)) {}
+Memory::Memory(u32 devices, check::Checker* checker)
+    : state_(std::make_unique<State>(devices, checker)) {}
 
 Memory::~Memory() = default;
 
@@ -75,12 +108,14 @@ BlockPtr Memory::free(u64 address) {
   const std::lock_guard lock(state_->mutex);
   BlockPtr block = std::move(state_->starting_at(address).block);
   state_->entries.erase(address);
+  if (checker() != nullptr) checker()->note_free(address);
   return block;
 }
 
 void Memory::set_access(u64 address, Access access) {
   const std::lock_guard lock(state_->mutex);
   state_->starting_at(address).allocation.access = access;
+  state_->note_access(address, access);
 }
 
 void Memory::set_synchronous(u64 address, bool synchronous) {
@@ -90,8 +125,11 @@ void Memory::set_synchronous(u64 address, bool synchronous) {
 
 void Memory::free_all(u64 owner) {
   const std::lock_guard lock(state_->mutex);
-  std::erase_if(state_->entries,
-                [&](const auto& entry) { return entry.second.allocation.purpose.owner == owner; });
+  std::erase_if(state_->entries, [&](const auto& entry) {
+    if (entry.second.allocation.purpose.owner != owner) return false;
+    if (checker() != nullptr) checker()->note_free(entry.first);
+    return true;
+  });
 }
 
 std::optional<Allocation> Memory::find(u64 address) const {
@@ -119,6 +157,8 @@ u64 Memory::total_bytes() const { return state_->storage.total_bytes(); }
 u64 Memory::share_bytes() const { return state_->storage.share_bytes(); }
 
 u64 Memory::free_bytes(u32 device) const { return state_->storage.free_bytes(device); }
+
+check::Checker* Memory::checker() const { return state_->checker; }
 
 Storage& Memory::storage() { return state_->storage; }
 

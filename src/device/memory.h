@@ -28,7 +28,7 @@ enum class Origin : u8 {
   Mapping,       // physical memory, mapped into a reservation
   Imported,      // another process's plain allocation
   ImportedPool,  // an allocation of another process's pool
-  Internal,      // a module's variable, an array, or a graph's
+  Internal,      // an array, or a graph's
   Heap,          // a kernel's `malloc`, under the checker
 };
 

@@ -119,10 +119,8 @@ std::string variable_for_option(std::string_view name) {
 
 Options options_from_environment() {
   const char* nvidias_switch = std::getenv("CUDA_CACHE_DISABLE");
-  const CoreShare share = share_of_cores();
-  Options options{.threads = share.workers,
-                  .cache = nvidias_switch == nullptr || std::string_view(nvidias_switch) != "1",
-                  .spins = !share.is_contended};
+  Options options{.threads = share_of_cores(),
+                  .cache = nvidias_switch == nullptr || std::string_view(nvidias_switch) != "1"};
   const auto is_set = [](const char* value) { return value != nullptr && *value != '\0'; };
   // Several workers would make the order a matter of timing.
   if (is_set(std::getenv("SOFTWARP_SHUFFLE"))) options.threads = 1;

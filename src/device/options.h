@@ -32,7 +32,6 @@ struct Options {
   std::optional<u64> shuffle;  // a seed
   std::string check;           // the folder of a `softwarp check` that this process is under
   unsigned devices = 1;  // that the API presents; they share the workers and divide the memory
-  bool spins = true;     // whether a thread with nothing to do watches for a while before it sleeps
 };
 
 // Sets an option, such as "engine" or "arch", from text as a user writes it. A switch is "0" or

@@ -10,6 +10,9 @@
 namespace softwarp::device {
 namespace {
 
+// Where nothing is used again, the program is made to wait for its frees beyond this.
+constexpr u64 kMostBytesAwaitingFree = u64{1} << 30;
+
 // Eight sizes to each power of two, so that requests which creep upwards still find a block.
 u64 rounded(u64 size) {
   return round_up(size, std::max(std::bit_floor(size) / 8, Memory::kAlignment));
@@ -78,6 +81,7 @@ void Pool::reset_high(Gauge Usage::* gauge) {
 }
 
 std::optional<Pool::Entry> Pool::reuse(u64 size, u64 stream) {
+  if (memory_.checker() != nullptr) return std::nullopt;  // so that a stale pointer shows
   for (auto idle = idle_.lower_bound(size); idle != idle_.end(); ++idle) {
     if (idle->first / 2 > rounded(size)) break;
     const LastUse& last_use = idle->second.last_use;
@@ -89,7 +93,13 @@ std::optional<Pool::Entry> Pool::reuse(u64 size, u64 stream) {
 }
 
 Pool::Entry Pool::grow(u64 size) {
-  release(release_threshold, 0);  // the program may never make a call that would
+  const bool reuses = memory_.checker() == nullptr;
+  release(reuses ? release_threshold.load() : 0,
+          0);  // the program may never make a call that would
+  if (!reuses && usage_.reserved.current - usage_.used.current > kMostBytesAwaitingFree &&
+      !idle_.empty()) {
+    throw Error(Failure::OutOfMemory, "too much memory is waiting to be freed");
+  }
   const u64 left = limit_ - std::min(limit_, usage_.reserved.current);
   if (size > left) {
     throw Error(Failure::OutOfMemory,

@@ -6,6 +6,8 @@
 #include <thread>
 #include <utility>
 
+#include "check/activity.h"
+#include "check/checker.h"
 #include "device/output.h"
 
 namespace softwarp::device {
@@ -79,6 +81,7 @@ bool Scheduler::is_idle(const Stream& stream) {
   bool idle = true;
   const std::lock_guard lock(mutex_);
   for_each_unfinished(stream, [&](const TaskPtr&) { idle = false; });
+  if (!idle) ++check::activity.queries;
   return idle;
 }
 
@@ -112,10 +115,11 @@ void Scheduler::wait_for_state(Task& task, Task::State state) {
   if (reached()) return;
   // Yields rather than pauses, since the worker may need this very core.
   const auto end = Task::Clock::now() + kSpinTime;
-  while (device_.options().spins && Task::Clock::now() < end) {
+  while (Task::Clock::now() < end) {
     std::this_thread::yield();
     if (reached()) return;
   }
+  const check::Counted waiting(check::activity.waiting_threads);
   std::unique_lock lock(mutex_);
   task.has_sleepers_ = true;
   changed_.wait(lock, reached);
@@ -146,10 +150,13 @@ void Scheduler::follow_stream(const TaskPtr& task) {
 }
 
 void Scheduler::await_room(const Stream& stream, std::unique_lock<std::mutex>& lock) {
-  changed_.wait(lock, [&] {
+  const auto has_room = [&] {
     return stream.pending_ < kMaxPendingPerStream &&
            stream.context_->pending_ < kMaxPendingPerContext;
-  });
+  };
+  if (has_room()) return;
+  const check::Counted waiting(check::activity.waiting_threads);
+  changed_.wait(lock, has_room);
 }
 
 // Makes the task its stream's last.
@@ -292,6 +299,7 @@ void Scheduler::fail(Context& context, const Error& fault) {
     const std::lock_guard lock(mutex_);
     if (context.fault() != nullptr) return;
     report_fault_(fault);
+    if (device_.checker() != nullptr) device_.checker()->note_fault();
     context.fault_ = fault;
     context.failed_.store(true);
     for (const Task* task : context.running_) {

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <atomic>
 
+#include "check/activity.h"
 #include "device/cgroup.h"
 #include "device/error.h"
 
@@ -20,6 +21,12 @@ constexpr u64 kAddressesPerByte = 8;
 // would all compete for one cache set.
 constexpr u64 kStaggerStep = kPageBytes + Memory::kAlignment;
 constexpr u64 kStaggerSteps = 16;
+
+constexpr u64 kSparseAddresses = u64{1} << 42;
+constexpr u64 kSparseGap = 64 << 20;
+
+// A process has only so many mappings. Further small blocks share pages, with a little between.
+constexpr u64 kMostSparseBlocks = 8192;
 
 constexpr u64 kGuard = Arena::kHugePage;  // on each side of a reservation
 constexpr u64 kAddressSpace = u64{1} << 47;
@@ -61,21 +68,25 @@ BlockPtr make_block(u64 address, u64 size, std::function<void()> give_back) {
           }};
 }
 
-Storage::Storage(u32 devices)
+Storage::Storage(u32 devices, bool is_sparse)
     : total_(usable_memory() / Memory::kAlignment * Memory::kAlignment),
       share_(total_ / devices / Memory::kAlignment * Memory::kAlignment),
-      arena_(total_ * kAddressesPerByte),
+      is_sparse_(is_sparse),
+      arena_(total_ * kAddressesPerByte + (is_sparse ? kSparseAddresses : 0),
+             is_sparse ? kSparseGap : Arena::kHugePage),
       used_on_(devices) {}
 
 BlockPtr Storage::take(u64 size, const Purpose& purpose) {
   // The other blocks on a small one's pages are shared with another process when it is.
+  const u64 spaced = size + (is_sparse_ ? Memory::kAlignment : 0);
+  std::unique_lock taking(mutex_);
   Slabs* slabs = nullptr;
-  if (size <= Slabs::kLargest && !purpose.exportable) {
+  if (spaced <= Slabs::kLargest && !purpose.exportable &&
+      (!is_sparse_ || arena_.mapping_count() >= kMostSparseBlocks)) {
     slabs = purpose.kind == MemoryKind::Device ? &device_slabs_ : &host_slabs_;
   }
-  std::unique_lock taking(mutex_);
   expect_room(size, purpose);
-  const u64 address = slabs != nullptr ? slabs->take(size) : map_staggered(size);
+  const u64 address = slabs != nullptr ? slabs->take(spaced) : map_staggered(size);
   const auto bytes = static_cast<i64>(round_up(size, Memory::kAlignment));
   count(bytes, purpose);
   taking.unlock();
@@ -127,6 +138,7 @@ BlockPtr Storage::reserve(u64 size, u64 alignment, u64 hint) {
 
 FilePosition Storage::share(u64 address, const std::shared_ptr<SharedFile>& file) {
   const std::lock_guard lock(mutex_);
+  check::activity.shares_memory = true;
   return arena_.share(address, file);
 }
 

@@ -18,7 +18,9 @@ BlockPtr make_block(u64 address, u64 size, std::function<void()> give_back = {})
 // Safe to use from many threads. Must outlive its blocks. Making one throws Error(OutOfMemory).
 class Storage {
  public:
-  explicit Storage(u32 devices);
+  // If it is sparse, blocks lie far apart and their addresses are not used again for long. A
+  // pointer that has strayed, or is stale, then points at nothing.
+  Storage(u32 devices, bool is_sparse);
 
   // `size` is at least 1, and the contents are unspecified.
   BlockPtr take(u64 size, const Purpose& purpose);
@@ -52,6 +54,7 @@ class Storage {
 
   const u64 total_;
   const u64 share_;
+  const bool is_sparse_;
   mutable std::mutex mutex_;
   Arena arena_;
   Slabs device_slabs_{arena_, Memory::kAlignment};

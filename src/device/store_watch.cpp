@@ -7,8 +7,8 @@ namespace softwarp::device {
 std::optional<unsigned> StoreWatch::last_writing_lane(const isa::Step& step) const {
   std::optional<unsigned> found;
   const auto look_at = [&](Mask lanes) {
-    const interp::Footprint footprint =
-        interp::footprint_of({step.operation, step.warp, step.registers, lanes});
+    interp::Footprint footprint{};
+    interp::find_footprint({step.operation, step.warp, step.registers, lanes}, 0, footprint);
     for_each_lane(footprint.writes ? footprint.lanes : 0, [&](unsigned lane) {
       const u64 address = footprint.addresses[lane];
       if (address < address_ + bytes_ && address_ < address + footprint.bytes) found = lane;

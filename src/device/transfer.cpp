@@ -7,6 +7,8 @@
 #include <cerrno>
 #include <cstring>
 
+#include "check/activity.h"
+#include "check/checker.h"
 #include "device/error.h"
 
 namespace softwarp::device {
@@ -107,6 +109,7 @@ void Transfer::stage_source() {
 
 void Transfer::run() const {
   const BlockPtr held[] = {hold(destination_), hold(source_)};
+  if (memory_->checker() != nullptr) tell_checker();
   if (pattern_) {
     for_each_row(extent_, [&](u64 y, u64 z) {
       fill_row(row(destination_.region, y, z), extent_.width, *pattern_);
@@ -117,6 +120,19 @@ void Transfer::run() const {
   }
 }
 
+void Transfer::tell_checker() const {
+  ++check::activity.changes;
+  if (!destination_.allocation) return;
+  for_each_row(extent_, [&](u64 y, u64 z) {
+    const auto start = [&](const Side& side) {
+      return reinterpret_cast<u64>(row(side.region, y, z));
+    };
+    memory_->checker()->note_copy(start(destination_),
+                                  source_.allocation ? std::optional(start(source_)) : std::nullopt,
+                                  extent_.width);
+  });
+}
+
 Transfer::Side Transfer::locate(const Region& region, Access access) const {
   const u64 size = span(region, extent_);
   std::optional<Allocation> allocation = memory_->find(region.address, size, access);
@@ -124,6 +140,9 @@ Transfer::Side Transfer::locate(const Region& region, Access access) const {
   if (region.may_be_pageable && !memory_->in_arena(region.address) &&
       is_mapped(region.address, size)) {
     return {region, std::nullopt};
+  }
+  if (check::Checker* checker = memory_->checker()) {
+    checker->report_bad_copy(region.address, size, access == Access::ReadWrite);
   }
   throw Error(Failure::InvalidValue,
               fmt::format("no allocation holds the {} bytes at {:#x}", size, region.address));

@@ -70,6 +70,7 @@ class Transfer {
   };
 
   Side locate(const Region& region, Access access) const;
+  void tell_checker() const;
   static BlockPtr hold(const Side& side);
 
   const Memory* memory_;

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/float_environment.h"
+#include "check/activity.h"
 #include "device/block_runner.h"
 #include "device/limits.h"
 
@@ -29,6 +30,7 @@ class Workers::Worker {
 
   void run() {
     const FloatEnvironment environment;
+    const check::Counted own(check::activity.own_threads);
     while (true) {
       workers_.refresh(jobs_, seen_);
       bool has_worked = resume_residents();
@@ -211,7 +213,7 @@ void Workers::refresh(Jobs& jobs, u64& seen) {
 }
 
 bool Workers::await_jobs(u64 seen) {
-  const u64 deadline = now_nanoseconds() + (spins_ ? kWatchNanoseconds : 0);
+  const u64 deadline = now_nanoseconds() + kWatchNanoseconds;
   while (generation_ == seen && now_nanoseconds() < deadline) std::this_thread::yield();
   std::unique_lock lock(mutex_);
   ++sleepers_;

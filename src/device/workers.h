@@ -12,7 +12,7 @@ namespace softwarp::device {
 class Workers {
  public:
   // The threads start with the first launch.
-  Workers(unsigned count, bool spins) : count_(count), spins_(spins) {}
+  explicit Workers(unsigned count) : count_(count) {}
   Workers(const Workers&) = delete;
   Workers& operator=(const Workers&) = delete;
   ~Workers();
@@ -39,7 +39,6 @@ class Workers {
   bool await_jobs(u64 seen);
 
   unsigned count_;
-  bool spins_;
   std::vector<std::thread> threads_;
   std::mutex mutex_;
   std::condition_variable changed_;

@@ -1,5 +1,3 @@
-#include <span>
-
 #include "interp/code.h"
 
 #include <algorithm>
@@ -68,9 +66,9 @@ Code::Code(const flow::Program& program, Simd simd, int turns_per_pause,
 }
 
 isa::Operation Code::decode(const flow::Instruction& instruction) {
-  return decoder_.decode(instruction, [&](const flow::Operand& operand) {
+  return operations_.emplace_back(decoder_.decode(instruction, [&](const flow::Operand& operand) {
     return operand.is_register() ? slots_.offsets[operand.id] : Slots::kDiscard;
-  });
+  }));
 }
 
 void Code::add_step(const flow::Instruction& instruction, flow::Position position) {
@@ -80,7 +78,8 @@ void Code::add_step(const flow::Instruction& instruction, flow::Position positio
     const auto next_place = [&](const flow::Operand& operand) {
       return std::exchange(end, end + isa::register_bytes(flow::storage_of(operand.type)));
     };
-    meetings_[steps_.size()] = decoder_.decode(instruction, next_place, isa::Constants::Placed);
+    meetings_[steps_.size()] =
+        operations_.emplace_back(decoder_.decode(instruction, next_place, isa::Constants::Placed));
     meeting_bytes_ = std::max(meeting_bytes_, end - slots_.bytes);
   }
   steps_.push_back({operation, kind_of(instruction), false, {}, position});

@@ -1,6 +1,8 @@
 // A kernel decoded for the interpreter: its blocks' instructions, one after the other.
 #pragma once
 
+#include <span>
+
 #include "flow/program.h"
 #include "interp/invariants.h"
 #include "interp/slots.h"
@@ -35,8 +37,8 @@ class Code {
   // These come before a warp's first block of a launch, and hold for its later ones.
   std::span<const isa::Operation> invariants() const { return invariants_; }
 
-  // Each has a number below this.
-  u32 operation_count() const { return decoder_.operation_count(); }
+  // All of them, by number.
+  std::span<const isa::Operation> operations() const { return operations_; }
 
   int turns_per_pause() const { return turns_per_pause_; }
 
@@ -67,6 +69,7 @@ class Code {
   std::vector<Counter> starts_;
   std::vector<std::vector<Counter>> counters_;  // by block and index
   std::vector<Step> steps_;
+  std::vector<isa::Operation> operations_;
   std::vector<isa::Operation> invariants_;
   std::map<Counter, isa::Operation> meetings_;
   u32 meeting_bytes_ = 0;

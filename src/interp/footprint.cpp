@@ -54,9 +54,8 @@ void spread_over_rows(const isa::Step& step, Footprint& footprint) {
 
 }  // namespace
 
-Footprint footprint_of(const isa::Step& step, u32 pointer) {
+void find_footprint(const isa::Step& step, u32 pointer, Footprint& footprint) {
   const flow::Instruction& access = step.instruction();
-  Footprint footprint;  // NOLINT(cppcoreguidelines-pro-type-member-init): all are found below
   footprint.lanes = step.active;
   footprint.pointer = pointer;
   footprint.reads = access.is(ptx::kLoads);
@@ -85,7 +84,6 @@ Footprint footprint_of(const isa::Step& step, u32 pointer) {
       if (footprint.is_collective) spread_over_rows(step, footprint);
   }
   if (footprint.bytes == 0) footprint.lanes = 0;
-  return footprint;
 }
 
 }  // namespace softwarp::interp

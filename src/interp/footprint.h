@@ -27,6 +27,6 @@ inline bool has_sizes_by_lane(const flow::Instruction& instruction) {
 }
 
 // A bulk copy has two: what it writes, for pointer 0, and what it reads, for pointer 1.
-Footprint footprint_of(const isa::Step& step, u32 pointer = 0);
+void find_footprint(const isa::Step& step, u32 pointer, Footprint& footprint);
 
 }  // namespace softwarp::interp

@@ -67,7 +67,8 @@ bool Interpreter::announce(Counter counter, Mask lanes) {
   }
   if (observer_ == nullptr) return true;
   if (step.kind == Step::Kind::Meet) observer_->reach_meeting(announced);
-  if (step.kind == Step::Kind::Branch || step.kind == Step::Kind::Switch) {
+  if (step.kind == Step::Kind::Jump || step.kind == Step::Kind::Branch ||
+      step.kind == Step::Kind::Switch) {
     observer_->branch(announced);
   }
   return true;

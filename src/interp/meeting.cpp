@@ -65,7 +65,7 @@ void Interpreter::move_operand(const isa::Slot& to, const isa::Slot& from, flow:
   for_each_lane(lanes, [&](unsigned lane) {
     std::memcpy(registers_ + to.offset + lane * size, from.in(registers_) + lane * size, size);
   });
-  if (observer_ != nullptr) observer_->move_operand(*warp_, to, from, type, lanes);
+  if (observer_ != nullptr) observer_->move_operand(*warp_, to, from, lanes);
 }
 
 // Executes one collective for parked lanes, each with the operands of its own instruction.

@@ -8,8 +8,6 @@
 
 namespace softwarp::interp {
 
-class Code;
-
 // Lanes that wait at a barrier or a `.sync` instruction.
 struct Waiters {
   const isa::Warp* warp = nullptr;
@@ -26,12 +24,11 @@ class Observer {
   virtual ~Observer() = default;
 
   virtual void begin_block(std::span<const isa::Warp> /*warps*/) {}
-  virtual void end_block() {}
 
   // Runs the operation, for all of its lanes or for those that it allows.
   virtual void execute(const isa::Step& step) = 0;
 
-  // Before a branch that has a predicate or an index.
+  // Before any branch.
   virtual void branch(const isa::Step& /*step*/) {}
 
   // The lanes have come to a `.sync` instruction, and may now wait for others.
@@ -39,7 +36,7 @@ class Observer {
 
   // Lanes that had to wait for each other take their operands to one place, and the results back.
   virtual void move_operand(const isa::Warp& /*warp*/, const isa::Slot& /*to*/,
-                            const isa::Slot& /*from*/, flow::Type /*type*/, Mask /*lanes*/) {}
+                            const isa::Slot& /*from*/, Mask /*lanes*/) {}
 
   // All of a warp's live lanes have made the `arrival` that it holds.
   virtual void arrive(const isa::Warp& /*warp*/) {}
@@ -47,8 +44,8 @@ class Observer {
   // A barrier lets warps go. Both sets have a bit for each warp.
   virtual void release(unsigned /*barrier*/, u32 /*waiting*/, u32 /*live*/) {}
 
-  // The block has polled for a while, and other blocks now get a turn.
-  virtual void step_aside() {}
+  // Comes again and again while the block polls, or runs for long.
+  virtual void take_stock() {}
 
   // These will wait for ever.
   virtual void get_stuck(std::span<const Waiters> /*waiters*/) {}

@@ -3,25 +3,10 @@
 #include <algorithm>
 
 #include "isa/atomic.h"
+#include "isa/mbarrier.h"
 
 namespace softwarp::isa {
 namespace {
-
-// The object, and also the state that an arrival returns.
-struct Mbarrier {
-  u64 expected : 20;
-  u64 pending : 20;
-  u64 transactions : 23;  // wraps below zero
-  u64 parity : 1;
-
-  u64 after_completion() {
-    if (pending == 0 && transactions == 0) {
-      pending = expected;
-      parity ^= 1;
-    }
-    return std::bit_cast<u64>(*this);
-  }
-};
 
 u64 arrive(const Step& step, Mbarrier barrier, u32 operand) {
   const bool has_count = step.instruction().sources[1].is_present() && !step.has(Mod::ExpectTx);

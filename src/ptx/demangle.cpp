@@ -1,7 +1,10 @@
 #include "ptx/demangle.h"
 
 #include <cxxabi.h>
+#include <fnmatch.h>
 
+#include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <memory>
 
@@ -14,6 +17,38 @@ std::string demangle(std::string_view name) {
   const std::unique_ptr<char, decltype(&std::free)> text(
       abi::__cxa_demangle(mangled.c_str(), nullptr, nullptr, nullptr), &std::free);
   return text ? text.get() : mangled;
+}
+
+std::string without_signature(std::string_view demangled) {
+  if (demangled.starts_with("void ")) demangled.remove_prefix(std::string_view("void ").size());
+  int depth = 0;
+  for (size_t at = demangled.size(); demangled.ends_with(')') && at-- > 0;) {
+    if (demangled[at] == ')') ++depth;
+    if (demangled[at] == '(' && --depth == 0) return std::string(demangled.substr(0, at));
+  }
+  return std::string(demangled);
+}
+
+std::string bare_name(std::string_view demangled) {
+  std::string name;
+  int depth = 0;
+  for (const char letter : demangled) {
+    if (letter == '<' || letter == '(') ++depth;
+    if (depth == 0) name += letter;
+    if ((letter == '>' || letter == ')') && depth > 0) --depth;
+  }
+  if (name.ends_with(" const")) name.resize(name.rfind(' '));
+  name.erase(0, name.rfind(' ') + 1);
+  return name.starts_with("::") ? name.substr(2) : name;  // an anonymous namespace was there
+}
+
+bool is_named_by(const std::string& name, const std::string& pattern) {
+  const std::string full = demangle(name);
+  return std::ranges::any_of(std::array{name, full, without_signature(full)},
+                             [&](const std::string& each) {
+                               return each.find(pattern) != std::string::npos ||
+                                      fnmatch(pattern.c_str(), each.c_str(), 0) == 0;
+                             });
 }
 
 }  // namespace softwarp::ptx

@@ -15,31 +15,30 @@ using Workers = std::vector<unsigned>;
 
 constexpr unsigned kNoQuota = 1024;
 
-void expect_shares(const CoreCounts& cores, const Workers& workers, bool is_contended) {
+void expect_shares(const CoreCounts& cores, const Workers& workers) {
   const auto count = static_cast<unsigned>(workers.size());
   for (unsigned index = 0; index < count; ++index) {
-    const CoreShare share = share_of_cores({index, count}, cores);
-    EXPECT_EQ(share.workers, workers[index]) << cores.own << " of " << cores.launcher;
-    EXPECT_EQ(share.is_contended, is_contended) << cores.own << " of " << cores.launcher;
+    EXPECT_EQ(share_of_cores({index, count}, cores), workers[index])
+        << cores.own << " of " << cores.launcher;
   }
 }
 
 TEST(Cores, RanksThatAreNotBoundDealThemOut) {
-  expect_shares({8, 8, kNoQuota}, {8}, false);
-  expect_shares({8, 8, kNoQuota}, {3, 3, 2}, true);
-  expect_shares({2, 2, kNoQuota}, {1, 1, 1, 1}, true);
+  expect_shares({8, 8, kNoQuota}, {8});
+  expect_shares({8, 8, kNoQuota}, {3, 3, 2});
+  expect_shares({2, 2, kNoQuota}, {1, 1, 1, 1});
 }
 
 TEST(Cores, BoundRanksShareWithThoseOnTheSameCores) {
-  expect_shares({4, 16, kNoQuota}, {4, 4, 4, 4}, false);
-  expect_shares({2, 16, kNoQuota}, {2, 2}, false);
-  expect_shares({16, 32, kNoQuota}, {8, 8, 8, 8}, true);
-  expect_shares({16, 32, kNoQuota}, {8, 8, 8}, true);
+  expect_shares({4, 16, kNoQuota}, {4, 4, 4, 4});
+  expect_shares({2, 16, kNoQuota}, {2, 2});
+  expect_shares({16, 32, kNoQuota}, {8, 8, 8, 8});
+  expect_shares({16, 32, kNoQuota}, {8, 8, 8});
 }
 
 TEST(Cores, AQuotaIsForAllRanksTogether) {
-  expect_shares({64, 64, 5}, {3, 2}, true);
-  expect_shares({32, 64, 4}, {2, 2}, true);
+  expect_shares({64, 64, 5}, {3, 2});
+  expect_shares({32, 64, 4}, {2, 2});
 }
 
 std::string rank_given(const std::map<const char*, const char*>& variables) {

@@ -11,9 +11,6 @@ add_custom_command(
           ${CMAKE_CURRENT_SOURCE_DIR}/kernels.cu -o kernels.o
   DEPENDS kernels.cu kernels.h
   VERBATIM)
-find_library(static_runtime cudart_static REQUIRED NO_CACHE
-             HINTS ${CUDA_INCLUDE_DIR}/../lib ${CUDA_INCLUDE_DIR}/../lib64)
 add_executable(mpi_ranks ranks.cpp ${CMAKE_CURRENT_BINARY_DIR}/kernels.o)
-target_link_libraries(mpi_ranks PRIVATE cuda_headers MPI::MPI_CXX ${static_runtime} Threads::Threads
-                                        ${CMAKE_DL_LIBS} rt)
+target_link_libraries(mpi_ranks PRIVATE cuda_headers MPI::MPI_CXX cuda_static_runtime)
 softwarp_python_test(mpi ${CMAKE_CURRENT_SOURCE_DIR}/test_mpi.py)

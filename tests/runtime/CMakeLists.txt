@@ -30,14 +30,11 @@ add_custom_target(runtime_inputs DEPENDS plain separate per_thread.o machine_cod
                                          many_kernels.o)
 
 # The rest is linked as CMake's own CUDA support does it, which is quicker than nvcc.
-find_library(static_runtime cudart_static REQUIRED NO_CACHE
-             HINTS ${CUDA_INCLUDE_DIR}/../lib ${CUDA_INCLUDE_DIR}/../lib64)
 cmake_path(REPLACE_FILENAME static_runtime libcudart.so OUTPUT_VARIABLE shared_runtime)
-list(APPEND static_runtime Threads::Threads ${CMAKE_DL_LIBS} rt)
 
 add_library(runtime_main OBJECT programs/main.cpp)
 add_library(runtime_library SHARED ${folder}/per_thread.o)
-target_link_libraries(runtime_library PRIVATE ${static_runtime})
+target_link_libraries(runtime_library PRIVATE cuda_static_runtime)
 set_target_properties(runtime_library PROPERTIES LINKER_LANGUAGE CXX)
 add_dependencies(runtime_library runtime_inputs)
 
@@ -67,5 +64,5 @@ runtime_program(shared ${folder}/per_thread.o ${shared_runtime})
 set_target_properties(runtime_shared PROPERTIES SKIP_BUILD_RPATH ON)
 runtime_program(run_path ${folder}/per_thread.o ${shared_runtime})
 target_link_options(runtime_run_path PRIVATE LINKER:--disable-new-dtags)
-runtime_program(stripped ${folder}/per_thread.o ${static_runtime} -s)
-runtime_program(machine_code ${folder}/machine_code.o ${static_runtime})
+runtime_program(stripped ${folder}/per_thread.o cuda_static_runtime -s)
+runtime_program(machine_code ${folder}/machine_code.o cuda_static_runtime)

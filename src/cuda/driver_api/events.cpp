@@ -1,6 +1,7 @@
 // Events: timing, and waiting for a point in a stream.
 #include <chrono>
 
+#include "check/activity.h"
 #include "cuda/call.h"
 #include "cuda/event.h"
 #include "cuda/graph/capture.h"
@@ -70,7 +71,9 @@ CUresult cuEventQuery(CUevent handle) {
     refuse_if_captured(*event);
     refuse_unsafe_call();
     const device::TaskPtr marker = event->marker();
-    return !marker || marker->done() ? event->context->status() : CUDA_ERROR_NOT_READY;
+    if (!marker || marker->done()) return event->context->status();
+    ++check::activity.queries;
+    return CUDA_ERROR_NOT_READY;
   });
 }
 

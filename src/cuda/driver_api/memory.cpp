@@ -3,6 +3,7 @@
 #include <initializer_list>
 
 #include "cuda/call.h"
+#include "cuda/frees.h"
 #include "cuda/graph/capture.h"
 #include "cuda/graph/memory.h"
 #include "cuda/peers.h"
@@ -37,16 +38,13 @@ Allocation find_page_locked(const void* pointer) {
 }
 
 // Work that has been queued may still use the memory, so this waits for it.
-void release(Driver& driver, u64 address, std::initializer_list<MemoryKind> kinds,
-             CUresult otherwise = CUDA_ERROR_INVALID_VALUE) {
+void release(Driver& driver, const Allocation& allocation) {
   refuse_unsafe_call();
-  const Allocation allocation = find_allocation(address, kinds, otherwise);
   const auto owner = driver.contexts.find_by_id(allocation.purpose.owner);
-  require(allocation.address == address && allocation.purpose.origin == Origin::Plain &&
-          owner != nullptr);
+  require(owner != nullptr);
   driver.synchronize(*owner);
   await_other_devices(allocation, owner->device);
-  driver.memory().free(address);
+  driver.memory().free(allocation.address);
 }
 
 }  // namespace
@@ -84,14 +82,13 @@ CUresult cuMemFree_v2(CUdeviceptr address) {
   return call([&](Driver& driver) {
     if (address == 0 || free_graph_memory(address)) return;
     // For stream-ordered memory, it is the program that must wait.
-    const std::optional<Allocation> allocation = driver.memory().find(address);
-    require(allocation && allocation->address == address);
-    if (allocation->purpose.origin == Origin::Pool) {
-      pools().free(*allocation);
-    } else if (allocation->purpose.origin == Origin::ImportedPool) {
+    const Allocation allocation = allocation_to_free(address, false);
+    if (allocation.purpose.origin == Origin::Pool) {
+      pools().free(allocation);
+    } else if (allocation.purpose.origin == Origin::ImportedPool) {
       driver.memory().free(address);
     } else {
-      release(driver, address, {MemoryKind::Device, MemoryKind::Managed});
+      release(driver, allocation);
     }
   });
 }
@@ -114,7 +111,8 @@ CUresult cuMemAllocHost_v2(void** pointer, size_t bytes) {
 
 CUresult cuMemFreeHost(void* pointer) {
   return call([&](Driver& driver) {
-    if (pointer != nullptr) release(driver, reinterpret_cast<u64>(pointer), {MemoryKind::Pinned});
+    if (pointer != nullptr)
+      release(driver, allocation_to_free(reinterpret_cast<u64>(pointer), true));
   });
 }
 
@@ -139,8 +137,11 @@ CUresult cuMemHostRegister(void* pointer, size_t bytes, unsigned flags) {
 CUresult cuMemHostUnregister(void* pointer) {
   return call([&](Driver& driver) {
     require(pointer != nullptr);
-    release(driver, reinterpret_cast<u64>(pointer), {MemoryKind::Registered},
-            CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED);
+    const auto address = reinterpret_cast<u64>(pointer);
+    const Allocation allocation =
+        find_allocation(address, {MemoryKind::Registered}, CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED);
+    require(allocation.address == address);
+    release(driver, allocation);
   });
 }
 

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "cuda/call.h"
+#include "cuda/frees.h"
 #include "cuda/graph/capture.h"
 #include "cuda/graph/memory.h"
 #include "cuda/locations.h"
@@ -49,17 +50,11 @@ void free_in_order(const Stream& stream, CUdeviceptr address) {
   refuse_if_capturing(stream);
   if (free_graph_memory(address, &stream)) return;
   device::Memory& memory = Driver::get().memory();
-  const std::optional<device::Allocation> allocation = memory.find(address);
-  require(allocation && allocation->address == address);
-  const device::Purpose& purpose = allocation->purpose;
-  if (purpose.origin == Origin::Pool) {
-    pools().free(*allocation, {stream.id, stream.submit(device::Marker{})});
+  const device::Allocation allocation = allocation_to_free(address, false);
+  if (allocation.purpose.origin == Origin::Pool) {
+    pools().free(allocation, {stream.id, stream.submit(device::Marker{})});
     return;
   }
-  const bool is_from_malloc =
-      purpose.origin == Origin::Plain && purpose.owner != 0 &&
-      (purpose.kind == MemoryKind::Device || purpose.kind == MemoryKind::Managed);
-  require(is_from_malloc || purpose.origin == Origin::ImportedPool);
   stream.submit(device::HostCall([block = memory.free(address)]() mutable { block.reset(); }));
 }
 

@@ -89,6 +89,7 @@ std::shared_ptr<GraphMemory> make_graph_memory(u64 bytes, CUdevice device) {
   device_memory = &Driver::get().memory();
   device::Purpose purpose = purpose_in(*owner_on(device), device::MemoryKind::Device);
   purpose.device = device;
+  purpose.origin = device::Origin::Internal;
   const device::Allocation allocation = device_memory.load()->allocate(bytes, purpose);
   auto memory = std::make_shared<GraphMemory>(allocation);
   const std::lock_guard lock(mutex);

@@ -1,0 +1,287 @@
+#include "check/block_checker.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "check/provenance.h"
+#include "flow/system_calls.h"
+
+namespace softwarp::check {
+namespace {
+
+using ptx::Mod;
+using ptx::Op;
+
+// A load that may not go ahead gives zeros.
+void give_zeros(const ShadowedStep& step) {
+  for (size_t i = 0; i < step.result_count(); ++i) {
+    if (ShadowedStep::is_long(step.instruction().results[i])) {
+      step.write(i, [](unsigned) { return u64{0}; });
+    } else {
+      step.write(i, [](unsigned) { return u32{0}; });
+    }
+  }
+}
+
+// `bar` is `barrier.aligned`, which all of a warp must come to at one place (manual 9.7.13.1).
+bool is_aligned(const flow::Instruction& barrier) {
+  return barrier.has(Mod::Aligned) || barrier.origin->spelling.starts_with("bar.");
+}
+
+const u32* member_masks(const isa::Step& step) {
+  return step.source<u32>(step.instruction().sources.size() - 1);
+}
+
+}  // namespace
+
+BlockChecker::BlockChecker(LaunchChecker& launch)
+    : launch_(launch),
+      kernel_(launch.kernel()),
+      shadows_per_warp_(kernel_.code().bytes_per_warp() / ShadowedStep::kBytesPerShadow),
+      shadows_(ceil_div(launch.state().block.count(), kWarpSize) * shadows_per_warp_),
+      regions_(launch),
+      reports_(launch, regions_),
+      memory_(launch, regions_),
+      probe_(kernel_.code()) {
+  if (launch.checker().settings().wants(Kind::Race)) races_.emplace(launch, reports_);
+}
+
+void BlockChecker::begin_claim() {
+  busy_.emplace(activity.busy_workers);
+  regions_.reset();
+  for (ShadowRegister& shadow : shadows_) shadow.clear(kAllLanes);
+}
+
+void BlockChecker::end_claim() { busy_.reset(); }
+
+void BlockChecker::begin_block(std::span<const isa::Warp> warps) {
+  const u64 block = launch_.state().grid.index_of(warps[0].block->index);
+  if (!busy_) busy_.emplace(activity.busy_workers);
+  reports_.begin_block(block);
+  memory_.begin_block(warps[0]);
+  if (races_) races_->begin_block(warps, block);
+  probe_.begin_block();
+  at_barrier_zero_ = {};
+  at_barriers_.assign(warps.size(), {});
+}
+
+void BlockChecker::execute(const isa::Step& plain) {
+  const ShadowedStep step{plain, shadows_of(plain.warp)};
+  const Plan& plan = kernel_.plan_of(step.operation);
+  if (plan.is_ordinary) [[likely]] {
+    Mask undefined = 0;
+    Mask tagged = 0;
+    for (size_t i = 0; i < step.source_count(); ++i) {
+      undefined |= step.source_shadow(i).undefined_lanes();
+      tagged |= step.source_shadow(i).tagged_lanes();
+    }
+    if (((undefined | tagged) & step.active) == 0) {
+      step.run();
+      step.clear_results();
+    } else {
+      compute(step, plan,
+              (undefined & step.active) != 0 && !step.instruction().is(ptx::kReadsState));
+    }
+  } else {
+    execute_unusual(step, plan);
+  }
+  if (probe_.is_tracing()) probe_.note_operation(step, last_access_);
+}
+
+void BlockChecker::compute(const ShadowedStep& step, const Plan& plan, bool has_undefined) {
+  const ResultTags tags(step, plan.pointer_rule, regions_, kernel_.code().graph());
+  if (has_undefined) undefined_bits_.find(step);
+  step.run();
+  step.clear_results();
+  tags.apply(step);
+  if (has_undefined) undefined_bits_.apply(step);
+}
+
+void BlockChecker::execute_unusual(const ShadowedStep& step, const Plan& plan) {
+  const flow::Instruction& instruction = step.instruction();
+  if (interp::has_sizes_by_lane(instruction)) {
+    for_each_lane(step.active, [&](unsigned lane) {
+      const ShadowedStep one = step.with(Mask{1} << lane);
+      instruction.op == Op::CopyBytes ? copy_bytes(one, plan.site) : access_memory(one, plan.site);
+    });
+    return;
+  }
+  if (plan.site != Plan::kNoSite) return access_memory(step, plan.site);
+  if (instruction.op == Op::SystemCall) return call_system(step);
+  if (instruction.op == Op::Barrier) come_to_barrier(step);
+  if (races_ && instruction.op == Op::Fence) races_->fence(step);
+  if (races_ && instruction.op == Op::WarpSync) races_->synchronise_lanes(step);
+  if (races_ && instruction.op == Op::Note) races_->note(step);
+  compute(step, plan, false);
+}
+
+void BlockChecker::access_memory(const ShadowedStep& step, u32 site_number) {
+  const AccessSite& site = kernel_.sites()[site_number];
+  Placed access;  // NOLINT(cppcoreguidelines-pro-type-member-init): these two fill it
+  interp::find_footprint(step, 0, access);
+  if (access.lanes != 0) {
+    reports_.undefined_source(step, 0, "a value that was never written decides an address",
+                              "access");
+  }
+  Mask refused = place(step, access, regions_, reports_);
+  if (access.is_collective && refused != 0) {
+    refused = step.active;
+    access.lanes = 0;
+  }
+  if (probe_.is_tracing()) {
+    last_access_ = access.lanes != 0 ? access.spot(step.warp, first_lane(access.lanes)) : Spot{};
+  }
+  memory_.before(step, access);
+  if (races_) races_->before(step, access, site);
+  if (refused != step.active) step.with(step.active & ~refused).run();
+  if (refused != 0) give_zeros(step.with(refused));
+  step.clear_results();
+  memory_.after(step, access);
+  if (races_) races_->after(step, access, site);
+}
+
+void BlockChecker::copy_bytes(const ShadowedStep& step, u32 site) {
+  std::array<Placed, 2> sides;
+  Mask refused = 0;
+  for (u32 side = 0; side < sides.size(); ++side) {
+    interp::find_footprint(step, side, sides[side]);
+    refused |= place(step, sides[side], regions_, reports_);
+  }
+  if (refused != 0) return;
+  for (u32 side = 0; side < sides.size(); ++side) {
+    memory_.before(step, sides[side]);
+    if (races_) races_->before(step, sides[side], kernel_.sites()[site + side]);
+  }
+  step.run();
+}
+
+void BlockChecker::call_system(const ShadowedStep& step) {
+  using enum flow::SystemCall;
+  const auto call = static_cast<flow::SystemCall>(step.instruction().index);
+  const ShadowedStep allowed =
+      step.with(call == Free ? step.active & ~refuse_bad_frees(step) : step.active);
+  if (allowed.active != 0) allowed.run();
+  step.clear_results();
+  if (call != Malloc && call != AlignedMalloc && call != Free) return;
+  const Trace here(kernel_.place_of(step.instruction()));
+  for_each_lane(allowed.active, [&](unsigned lane) {
+    const u64 address = call == Free ? step.source<u64>(0)[lane] : step.result<u64>(0)[lane];
+    launch_.checker().allocations().set_trace(
+        address, call == Free ? &Allocation::freed_by : &Allocation::allocated_by, here);
+    if (call != Free) step.result_shadow(0).set_tag(Mask{1} << lane, regions_.of_value(address));
+  });
+}
+
+Mask BlockChecker::refuse_bad_frees(const ShadowedStep& step) {
+  interp::Footprint pointers{};
+  Mask refused = 0;
+  for_each_lane(step.active, [&](unsigned lane) {
+    const u64 address = pointers.addresses[lane] = step.source<u64>(0)[lane];
+    if (address == 0) return;
+    const Region* region = regions_.around(step.warp, lane, ptx::Space::Global, address);
+    const bool is_start = region != nullptr && region->start == address && region->allocation &&
+                          region->allocation->home == Home::Heap;
+    const auto earlier = std::span(pointers.addresses).first(lane);
+    if (is_start && !regions_.is_freed(*region) && std::ranges::count(earlier, address) == 0)
+      return;
+    refused |= Mask{1} << lane;
+    reports_.bad_access(
+        is_start ? Kind::UseAfterFree : Kind::OutOfBounds,
+        is_start ? "memory is freed twice" : "a pointer is freed that is not from malloc", step,
+        pointers, lane, {region, region != nullptr ? address - region->start : 0}, 1);
+  });
+  return refused;
+}
+
+// Warps may come to other barriers from different places, but `__syncthreads` is barrier 0.
+void BlockChecker::come_to_barrier(const ShadowedStep& step) {
+  const unsigned lane = first_lane(step.active);
+  const flow::Instruction& barrier = step.instruction();
+  const bool is_for_block = step.source<u32>(0)[lane] == 0 && step.source<u32>(1)[lane] == 0;
+  Comer& of_warp = at_barriers_[step.warp.index];
+  if (of_warp.barrier == nullptr) of_warp = {&barrier, step.thread(lane)};
+  if (!is_aligned(barrier)) return;
+  if (is_for_block && at_barrier_zero_.barrier == nullptr)
+    at_barrier_zero_ = {&barrier, step.thread(lane)};
+  const Comer& first = is_for_block ? at_barrier_zero_ : of_warp;
+  if (first.barrier->origin != barrier.origin)
+    reports_.barrier_divergence(step, *first.barrier, first.thread);
+}
+
+void BlockChecker::branch(const isa::Step& plain) {
+  const ShadowedStep step{plain, shadows_of(plain.warp)};
+  if (step.source_count() > 0 && (step.source_shadow(0).undefined_lanes() & step.active) != 0) {
+    reports_.undefined_source(step, 0, "a value that was never written decides a branch", "branch");
+  }
+  if (probe_.is_tracing()) probe_.note_branch(step);
+}
+
+void BlockChecker::reach_meeting(const isa::Step& step) {
+  const u32* masks = member_masks(step);
+  Mask named = 0;
+  for (unsigned lane = 0; lane < kWarpSize; ++lane) named |= masks[lane] & isa::kLaneBits[lane];
+  if (const Mask omitted = step.active & ~named; omitted != 0)
+    reports_.bad_sync_mask(step, omitted, masks);
+}
+
+void BlockChecker::move_operand(const isa::Warp& warp, const isa::Slot& to, const isa::Slot& from,
+                                Mask lanes) {
+  ShadowRegister* shadows = shadows_of(warp);
+  ShadowRegister& destination = shadows[to.offset / ShadowedStep::kBytesPerShadow];
+  if (from.if_constant != 0) return destination.clear(lanes);
+  destination.copy(shadows[from.offset / ShadowedStep::kBytesPerShadow], lanes);
+}
+
+void BlockChecker::arrive(const isa::Warp& warp) {
+  if (!warp.arrival.waits) at_barriers_[warp.index] = {};
+  if (races_) races_->arrive(warp);
+}
+
+void BlockChecker::release(unsigned barrier, u32 waiting, u32 live) {
+  if (barrier == 0) at_barrier_zero_ = {};
+  for_each_lane(waiting, [&](unsigned warp) { at_barriers_[warp] = {}; });
+  if (races_) races_->release(barrier, waiting, live);
+}
+
+void BlockChecker::take_stock() {
+  probe_.end_window();
+  if (!probe_.is_idle()) {
+    if (!busy_) busy_.emplace(activity.busy_workers);
+    return;
+  }
+  busy_.reset();
+  if (launch_.checker().watchdog().has_run_out()) launch_.report_spinning(*this, stalled_threads());
+}
+
+std::vector<Stalled> BlockChecker::stalled_threads() const {
+  std::vector<Stalled> stalled;
+  for (const auto& [warp, poll] : probe_.polls()) {
+    const auto& [instruction, thread, spot] = poll;
+    const bool reads = spot.region != nullptr;
+    const std::string action =
+        reads ? "endless " + describe_access(*instruction, instruction->is(ptx::kStores))
+              : "endless loop that reads nothing new,";
+    stalled.push_back({instruction, reports_.deed(action, *instruction, thread)});
+    if (reads && stalled.size() == 1) stalled.back().memory = regions_.describe(spot);
+  }
+  for (const auto& [barrier, thread] : at_barriers_) {
+    if (barrier != nullptr)
+      stalled.push_back(
+          {barrier, reports_.deed("wait for them at this barrier", *barrier, thread)});
+  }
+  return stalled;
+}
+
+void BlockChecker::get_stuck(std::span<const interp::Waiters> waiters) {
+  std::vector<Stalled> stalled;
+  for (const auto& [warp, instruction, lanes] : waiters) {
+    const std::string action =
+        instruction->op == Op::Wait ? "wait at this barrier" : "wait for other lanes here";
+    stalled.push_back({instruction, reports_.deed(action, *instruction,
+                                                  warp->index * kWarpSize + first_lane(lanes))});
+  }
+  launch_.report_deadlock("threads wait for others that cannot come", stalled);
+}
+
+}  // namespace softwarp::check

@@ -1,0 +1,103 @@
+#include "check/bounds.h"
+
+namespace softwarp::check {
+namespace {
+
+using ptx::Space;
+
+struct Fault {
+  Kind kind = Kind::OutOfBounds;
+  const char* summary = nullptr;
+};
+
+// Null unless the tag names something in the access's space.
+const Region* tagged_region(const Regions& regions, Tag tag, Space space) {
+  if (tag <= kBlurred) return nullptr;
+  const Region& region = regions[tag];
+  return space == Space::Generic || space == region.space ? &region : nullptr;
+}
+
+// What is wrong with any access to the region.
+Fault fault_of(const Regions& regions, const Region& region, bool writes) {
+  if (regions.is_freed(region))
+    return {Kind::UseAfterFree, "an access to memory that has been freed"};
+  const Allocation* allocation = region.allocation.get();
+  if (allocation != nullptr && !(writes ? allocation->is_writable : allocation->is_readable)) {
+    return {Kind::OutOfBounds, "an access that its mapping does not allow"};
+  }
+  return {};
+}
+
+Fault fault_of(const Regions& regions, Spot spot, const Placed& access) {
+  if (spot.region == nullptr)
+    return {Kind::OutOfBounds, "an access to an address in no allocation"};
+  if (!spot.region->holds(spot.offset, access.bytes)) {
+    return {Kind::OutOfBounds, static_cast<i64>(spot.offset) < 0
+                                   ? "an access before the start of what its pointer points into"
+                                   : "an access past the end of what its pointer points into"};
+  }
+  return fault_of(regions, *spot.region, access.writes);
+}
+
+// Nearly always, all lanes are well inside one region.
+bool place_together(const ShadowedStep& step, Placed& access, Regions& regions) {
+  const std::optional<Tag> tag = step.source_shadow(access.pointer).common_tag(step.active);
+  if (!tag) return false;
+  const Space space = step.instruction().space;
+  const unsigned first = first_lane(access.lanes);
+  const Region* region = tagged_region(regions, *tag, space);
+  if (region == nullptr) region = regions.around(step.warp, first, space, access.addresses[first]);
+  if (region == nullptr || region->size < access.bytes ||
+      fault_of(regions, *region, access.writes).summary != nullptr) {
+    return false;
+  }
+  const u64 start = isa::window_base(step.warp, region->space) + region->start;
+  const u64 stride = isa::window_stride(step.warp, region->space);
+  const u64 last = region->size - access.bytes;
+  u64 misplaced = 0;
+  for_each_lane(access.lanes, [&](unsigned lane) {
+    const u64 address = access.addresses[lane];
+    misplaced |= u64{address - start - lane * stride > last} | (address & (access.alignment - 1));
+  });
+  access.common = misplaced == 0 ? region : nullptr;
+  return misplaced == 0;
+}
+
+}  // namespace
+
+Mask place(const ShadowedStep& step, Placed& access, Regions& regions, BlockReports& reports) {
+  if (access.lanes == 0 || place_together(step, access, regions)) return 0;
+  const Space space = step.instruction().space;
+  isa::Lanes<Fault> faults;
+  isa::Lanes<Spot> spots;
+  Mask faulty = 0;
+  Mask refused = 0;
+  for_each_lane(access.lanes, [&](unsigned lane) {
+    const u64 address = access.addresses[lane];
+    const Region* region =
+        tagged_region(regions, step.source_shadow(access.pointer).tag(lane), space);
+    if (region == nullptr) region = regions.around(step.warp, lane, space, address);
+    access.regions[lane] = region;
+    if (region != nullptr) spots[lane] = access.spot(step.warp, lane);
+    faults[lane] = fault_of(regions, spots[lane], access);
+    refused |= Mask{faults[lane].summary != nullptr} << lane;
+    if (faults[lane].summary == nullptr && address % access.alignment != 0) {
+      faults[lane] = {Kind::Misaligned, "an address is no multiple of the access's size"};
+    }
+    faulty |= Mask{faults[lane].summary != nullptr} << lane;
+  });
+  while (faulty != 0) {
+    const unsigned first = first_lane(faulty);
+    Mask alike = 0;
+    for_each_lane(faulty, [&](unsigned lane) {
+      alike |= Mask{faults[lane].summary == faults[first].summary} << lane;
+    });
+    reports.bad_access(faults[first].kind, faults[first].summary, step, access, first, spots[first],
+                       std::popcount(alike));
+    faulty &= ~alike;
+  }
+  access.lanes &= ~refused;
+  return refused;
+}
+
+}  // namespace softwarp::check

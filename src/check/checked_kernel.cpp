@@ -1,0 +1,143 @@
+#include "check/checked_kernel.h"
+
+#include <algorithm>
+
+#include "flow/dependence.h"
+#include "interp/footprint.h"
+#include "ptx/demangle.h"
+
+namespace softwarp::check {
+namespace {
+
+using ptx::Mod;
+using ptx::Op;
+
+PointerRule pointer_rule_of(const flow::Instruction& instruction) {
+  using enum PointerRule;
+  switch (instruction.op) {
+    case Op::Mov:
+      return Copy;
+    case Op::CvtInt:
+      return Convert;
+    case Op::Add:
+      return Sum;
+    case Op::Sub:
+      return instruction.origin != nullptr && instruction.origin->op == Op::Cvta ? Copy
+                                                                                 : Difference;
+    case Op::MadLo:
+    case Op::MadWide:
+      return ScaledSum;
+    case Op::And:
+    case Op::Or:
+    case Op::Xor:
+      return Adjust;
+    case Op::Selp:
+      return Select;
+    case Op::Neg:
+    case Op::Not:
+    case Op::MulLo:
+      return Blur;
+    case Op::VariableAddress:
+      return Variable;
+    case Op::SymbolAddress:
+      return Symbol;
+    default:
+      return None;
+  }
+}
+
+// Manual 8.4. A cluster is one block here.
+Scope scope_of(const flow::Instruction& access) {
+  const bool is_mbarrier = access.op == Op::MbarrierArrive || access.op == Op::MbarrierTransact ||
+                           access.op == Op::MbarrierTest;
+  const bool is_atomic = access.is(ptx::kLoads) && access.is(ptx::kStores);
+  if (!is_atomic && !is_mbarrier &&
+      !access.modifiers.has_any({Mod::Volatile, Mod::Relaxed, Mod::Acquire, Mod::Release})) {
+    return Scope::Weak;
+  }
+  return is_mbarrier || access.modifiers.has_any({Mod::Cta, Mod::Cluster}) ? Scope::Block
+                                                                           : Scope::Device;
+}
+
+// A compare-and-swap loop starts from a plain load, in NVIDIA's own headers too. Whatever that
+// reads, the swap puts right, so it counts as atomic.
+std::vector<bool> find_guesses(const flow::Graph& graph) {
+  std::vector<bool> guesses(graph.registers.size());
+  for (const flow::Block& block : graph.blocks) {
+    for (const flow::Instruction& instruction : block.code) {
+      if (instruction.op == Op::AtomCas) flow::mark({instruction.sources[1]}, guesses);
+    }
+  }
+  flow::mark_sources(
+      graph, [](const flow::Instruction& each) { return each.is(ptx::kPure); }, guesses);
+  return guesses;
+}
+
+}  // namespace
+
+CheckedKernel::CheckedKernel(Checker& checker, const ptx::Module& module,
+                             const ptx::Function& function, const interp::Code& code)
+    : checker_(checker),
+      module_(module),
+      function_(function),
+      code_(code),
+      name_(ptx::demangle(function.name)) {
+  const std::vector<bool> guesses = find_guesses(code.graph());
+  for (const isa::Operation& operation : code.operations()) {
+    const flow::Instruction& instruction = *operation.instruction;
+    Plan& plan = plans_.emplace_back();
+    plan.pointer_rule = pointer_rule_of(instruction);
+    plan.is_ordinary = instruction.is(ptx::kPure | ptx::kReadsState | ptx::kCollective) &&
+                       instruction.op != Op::WarpSync && !instruction.accesses_memory() &&
+                       plan.pointer_rule < PointerRule::Variable;
+    if (!interp::has_footprint(instruction)) continue;
+    plan.site = sites_.size();
+    if (instruction.op == Op::CopyBytes) add_site(instruction, true);
+    add_site(instruction, instruction.is(ptx::kStores));
+    if (instruction.op == Op::Ld && sites_.back().scope == Scope::Weak &&
+        flow::any_marked(instruction.results, guesses)) {
+      sites_.back().scope = Scope::Device;
+    }
+  }
+}
+
+void CheckedKernel::add_site(const flow::Instruction& access, bool writes) {
+  const bool is_store = access.op == Op::St;
+  const bool is_copy = is_store && access.origin != nullptr && access.origin->op == Op::CopyAsync;
+  sites_.push_back({.number = static_cast<u32>(sites_.size()),
+                    .scope = scope_of(access),
+                    .writes = writes,
+                    .is_observing_update =
+                        writes && std::ranges::any_of(access.results, &flow::Operand::is_present),
+                    .is_collective = access.is(ptx::kCollective),
+                    .is_asynchronous = is_copy,
+                    .is_plain_store = is_store});
+  site_instructions_.push_back(&access);
+}
+
+std::shared_ptr<const Place> CheckedKernel::place_of(const flow::Instruction& instruction) {
+  const ptx::Instruction& origin =
+      instruction.origin != nullptr ? *instruction.origin : function_.body.front();
+  const std::lock_guard lock(mutex_);
+  std::shared_ptr<const Place>& place = places_[&origin];
+  if (place == nullptr) place = std::make_shared<Place>(check::place_of(module_, origin));
+  return place;
+}
+
+const Tally& CheckedKernel::count(const Sort& sort, u64 count,
+                                  const std::function<Finding()>& describe) {
+  const std::lock_guard lock(mutex_);
+  Tally*& tally = tallies_[sort];
+  if (tally != nullptr) {
+    tally->count += count;
+    return *tally;
+  }
+  Finding finding = describe();
+  finding.summary = sort.summary;
+  finding.kernel = name_;
+  finding.count = count;
+  tally = &checker_.reporter().add(finding);
+  return *tally;
+}
+
+}  // namespace softwarp::check

@@ -1,0 +1,85 @@
+// What the checker works out once for a kernel. Safe to use from many threads.
+#pragma once
+
+#include <functional>
+
+#include "check/checker.h"
+#include "check/races.h"
+#include "interp/code.h"
+
+namespace softwarp::check {
+
+// How an operation's result comes to point into the same thing as one of its sources.
+enum class PointerRule : u8 {
+  None,
+  Copy,
+  Convert,     // to another size
+  Sum,         // of the first two sources
+  Difference,  // likewise
+  ScaledSum,   // the third source is added to a product
+  Adjust,      // a few low bits may change
+  Select,
+  Blur,  // no longer a pointer into one thing, but perhaps part of one
+  Variable,
+  Symbol,
+};
+
+struct Plan {
+  static constexpr u32 kNoSite = ~u32{0};
+
+  bool is_ordinary = true;  // only its operands matter to the checker
+  PointerRule pointer_rule = PointerRule::None;
+  u32 site = kNoSite;  // if it accesses memory. A bulk copy's read has the next
+};
+
+class CheckedKernel {
+ public:
+  // What makes findings alike before they are put into words.
+  struct Sort {
+    const char* summary = nullptr;  // a literal
+    const flow::Instruction* first = nullptr;
+    const flow::Instruction* second = nullptr;
+
+    friend auto operator<=>(const Sort&, const Sort&) = default;
+  };
+
+  // All of them must outlive it.
+  CheckedKernel(Checker& checker, const ptx::Module& module, const ptx::Function& function,
+                const interp::Code& code);
+
+  Checker& checker() const { return checker_; }
+  const ptx::Module& module() const { return module_; }
+  const interp::Code& code() const { return code_; }
+  const std::string& name() const { return name_; }
+
+  const Plan& plan_of(const isa::Operation& operation) const { return plans_[operation.number]; }
+  std::span<const AccessSite> sites() const { return sites_; }
+  const flow::Instruction& instruction_of(u32 site) const { return *site_instructions_[site]; }
+
+  std::shared_ptr<const Place> place_of(const flow::Instruction& instruction);
+
+  // Counts a finding. `describe` is called only for the first of its sort.
+  const Tally& count(const Sort& sort, u64 count, const std::function<Finding()>& describe);
+
+  // True the first time that it is asked.
+  bool is_first_overflow() { return !has_overflowed_.exchange(true); }
+
+ private:
+  void add_site(const flow::Instruction& access, bool writes);
+
+  Checker& checker_;
+  const ptx::Module& module_;
+  const ptx::Function& function_;
+  const interp::Code& code_;
+  const std::string name_;
+  std::vector<Plan> plans_;
+  std::vector<AccessSite> sites_;
+  std::vector<const flow::Instruction*> site_instructions_;
+
+  std::recursive_mutex mutex_;
+  std::map<const ptx::Instruction*, std::shared_ptr<const Place>> places_;
+  std::map<Sort, Tally*> tallies_;
+  std::atomic<bool> has_overflowed_ = false;
+};
+
+}  // namespace softwarp::check

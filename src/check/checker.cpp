@@ -1,0 +1,110 @@
+#include "check/checker.h"
+
+#include <fmt/core.h>
+
+namespace softwarp::check {
+namespace {
+
+// Filling a larger one would commit memory that the program may never use.
+constexpr u64 kLargestWithWrittenBits = u64{1} << 30;
+
+Deed deed_of_host(std::string action) {
+  return {std::move(action), Trace::of_this_thread().place()};
+}
+
+}  // namespace
+
+Checker::Checker(Settings settings, const std::filesystem::path& folder)
+    : settings_(std::move(settings)),
+      reporter_(settings_, folder),
+      watchdog_(settings_.deadlock_seconds) {}
+
+void Checker::note_allocation(u64 address, u64 size, Home home, std::weak_ptr<const void> pages) {
+  auto allocation = std::make_shared<Allocation>(address, size, home, std::move(pages));
+  if (home != Home::Heap) allocation->allocated_by = Trace::of_this_thread();
+  if ((home == Home::Device || home == Home::Heap) && size <= kLargestWithWrittenBits &&
+      settings_.wants(Kind::Uninitialized)) {
+    allocation->written = std::make_shared<WrittenBits>(address, size);
+  }
+  allocations_.add(std::move(allocation));
+}
+
+// The launches made so far come before it in their streams. A kernel's own `free` is immediate.
+void Checker::note_free(u64 address) {
+  const AllocationPtr allocation = allocations_.find(address);
+  if (allocation != nullptr && allocation->home == Home::Heap) {
+    allocations_.free(address, 0, {});
+  } else {
+    allocations_.free(address, launches_, Trace::of_this_thread());
+  }
+}
+
+void Checker::note_access_rights(u64 address, bool is_readable, bool is_writable) {
+  if (const AllocationPtr allocation = allocations_.find(address)) {
+    allocation->is_readable = is_readable;
+    allocation->is_writable = is_writable;
+  }
+}
+
+void Checker::note_copy(u64 destination, std::optional<u64> source, u64 bytes) {
+  const auto bits_at = [&](u64 address) {
+    const AllocationPtr allocation = allocations_.find(address);
+    const bool holds = allocation != nullptr && allocation->holds(address, bytes);
+    return holds ? allocations_.written_bits(*allocation) : nullptr;
+  };
+  const std::shared_ptr<WrittenBits> to = bits_at(destination);
+  if (to == nullptr) return;
+  if (const std::shared_ptr<WrittenBits> from = source ? bits_at(*source) : nullptr) {
+    to->copy(destination, *from, *source, bytes);
+  } else {
+    to->define(destination, bytes);
+  }
+}
+
+void Checker::report_bad_copy(u64 address, u64 bytes, bool writes) {
+  const AllocationPtr allocation = allocations_.find_near(address);
+  const bool is_freed =
+      allocation != nullptr && allocation->is_freed() && allocation->holds(address, 1);
+  report(is_freed ? Kind::UseAfterFree : Kind::OutOfBounds,
+         is_freed                ? "a copy or fill uses memory that has been freed"
+         : allocation != nullptr ? "a copy or fill goes outside its allocation"
+                                 : "a copy or fill uses an address in no allocation",
+         deed_of_host(fmt::format("{}-byte {} at {:#x} by the host", bytes,
+                                  writes ? "write" : "read", address)),
+         allocation.get(), address);
+}
+
+void Checker::report_bad_free(u64 address) {
+  const AllocationPtr allocation = allocations_.find_near(address);
+  const bool is_start = allocation != nullptr && allocation->address == address;
+  const bool is_again = is_start && allocation->is_freed();
+  report(is_again ? Kind::UseAfterFree : Kind::OutOfBounds,
+         is_again   ? "memory is freed twice"
+         : is_start ? "memory is freed by a call that does not match its allocation"
+                    : "an address is freed at which no allocation starts",
+         deed_of_host(fmt::format("free of {:#x} by the host", address)), allocation.get(),
+         address);
+}
+
+void Checker::report(Kind kind, std::string summary, Deed deed, const Allocation* allocation,
+                     u64 address) {
+  if (!settings_.wants(kind)) return;
+  Finding finding{.kind = kind, .summary = std::move(summary), .deeds = {std::move(deed)}};
+  if (allocation != nullptr) finding.memory = allocations_.describe(*allocation, address);
+  reporter_.add(finding);
+}
+
+void Checker::finish() {
+  for (const AllocationPtr& leaked : allocations_.living()) {
+    if (!settings_.wants(Kind::Leak) || has_fault_) break;
+    if (leaked->home != Home::Device && leaked->home != Home::Managed) continue;
+    report(
+        Kind::Leak, "memory is still allocated at exit",
+        {fmt::format("allocation of {} bytes at {:#x} by the host", leaked->size, leaked->address),
+         leaked->allocated_by.place()},
+        nullptr, 0);
+  }
+  reporter_.save();
+}
+
+}  // namespace softwarp::check

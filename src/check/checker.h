@@ -1,0 +1,54 @@
+// What a device that checks has beside its launches' observers, and what it is told by the host's
+// side. Safe to use from many threads.
+#pragma once
+
+#include "check/allocations.h"
+#include "check/history_pages.h"
+#include "check/reporter.h"
+#include "check/watchdog.h"
+
+namespace softwarp::check {
+
+class Checker {
+ public:
+  // `folder` is that of `softwarp check`, or is empty.
+  Checker(Settings settings, const std::filesystem::path& folder);
+
+  const Settings& settings() const { return settings_; }
+  Reporter& reporter() { return reporter_; }
+  Allocations& allocations() { return allocations_; }
+  Watchdog& watchdog() { return watchdog_; }
+  PagePool& page_pool() { return page_pool_; }
+
+  u64 number_launch() { return launches_++; }
+
+  void note_allocation(u64 address, u64 size, Home home, std::weak_ptr<const void> pages);
+  void note_free(u64 address);
+  void note_access_rights(u64 address, bool is_readable, bool is_writable);
+
+  // Before the bytes are moved. A fill has no source.
+  void note_copy(u64 destination, std::optional<u64> source, u64 bytes);
+
+  // The API has refused these.
+  void report_bad_copy(u64 address, u64 bytes, bool writes);
+  void report_bad_free(u64 address);
+
+  // After a kernel's fault, the program can free nothing.
+  void note_fault() { has_fault_ = true; }
+
+  // At the program's end: reports leaks, and saves.
+  void finish();
+
+ private:
+  void report(Kind kind, std::string summary, Deed deed, const Allocation* allocation, u64 address);
+
+  const Settings settings_;
+  Reporter reporter_;
+  Allocations allocations_;
+  Watchdog watchdog_;
+  PagePool page_pool_;
+  std::atomic<u64> launches_ = 0;
+  std::atomic<bool> has_fault_ = false;
+};
+
+}  // namespace softwarp::check

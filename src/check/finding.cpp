@@ -1,0 +1,123 @@
+#include "check/finding.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+#include <stdexcept>
+
+#include "ptx/demangle.h"
+
+namespace softwarp::check {
+namespace {
+
+constexpr size_t kLongestText = 200;
+constexpr size_t kMostCalls = 8;
+
+// Names and source lines are the user's, and must not steer a terminal.
+std::string printable(std::string_view text) {
+  std::string shown(text.substr(0, kLongestText));
+  std::ranges::replace_if(shown, [](unsigned char c) { return c < ' ' || c == '\x7f'; }, ' ');
+  return text.size() > kLongestText ? shown + "..." : shown;
+}
+
+std::string location_of(const Frame& frame) {
+  std::string file = frame.file;
+  std::ranges::replace_if(file, [](unsigned char c) { return c < ' '; }, ' ');
+  return frame.line == 0 ? file : fmt::format("{}:{}", file, frame.line);
+}
+
+std::string describe(const Frame& frame) {
+  if (frame.function.empty()) return location_of(frame);
+  return fmt::format("{} {} {}", printable(ptx::bare_name(frame.function)),
+                     frame.line == 0 ? "in" : "at", location_of(frame));
+}
+
+std::string describe(std::string_view label, const Frames& frames) {
+  std::string lines;
+  for (size_t i = 0; i < frames.size(); ++i) {
+    const size_t after = frames.size() - i;
+    if (i >= kMostCalls / 2 && after > kMostCalls / 2) {
+      if (i == kMostCalls / 2)
+        lines += fmt::format("  {:>{}} {} more\n", "from", label.size(), after - i);
+      continue;
+    }
+    lines +=
+        fmt::format("  {:>{}} {}\n", i == 0 ? label : "from", label.size(), describe(frames[i]));
+  }
+  return lines;
+}
+
+std::string describe(const Deed& deed) {
+  if (!deed.thread) return deed.action;
+  const auto& [block, index] = *deed.thread;
+  return fmt::format("{} by block ({},{},{}) thread ({},{},{})", deed.action, block.x, block.y,
+                     block.z, index.x, index.y, index.z);
+}
+
+std::string source_line(const Place& place) {
+  return place.text.empty()
+             ? ""
+             : fmt::format("  {:>5} | {}\n", place.frame.line, printable(place.text));
+}
+
+std::string describe(const MemoryFacts& memory) {
+  return fmt::format("  at offset {} of {}, which has {} byte{}\n", memory.offset,
+                     printable(memory.description), memory.size, memory.size == 1 ? "" : "s") +
+         describe("allocated by", memory.allocated_by) + describe("freed by", memory.freed_by);
+}
+
+}  // namespace
+
+Kind parse_kind(std::string_view name) {
+  const auto* found = std::ranges::find(kKindNames, name);
+  if (found != kKindNames.end()) return static_cast<Kind>(found - kKindNames.begin());
+  throw std::runtime_error(
+      fmt::format("'{}' is no kind of defect; those are {}", name, fmt::join(kKindNames, ", ")));
+}
+
+std::string identity_of(const Finding& finding) {
+  std::multiset<std::string> places;
+  for (const Deed& deed : finding.deeds) {
+    std::string place = location_of(deed.place.frame);
+    // With no line, only the calls tell the host's places apart.
+    if (!deed.thread) place += deed.place.frame.function + describe("", deed.place.calls);
+    places.insert(place);
+  }
+  // Unrolled PTX would give a race for each pair of lines.
+  if (finding.kind == Kind::Race && finding.deeds[0].place.is_ptx && finding.memory &&
+      finding.memory->description.ends_with('\'')) {
+    places = {finding.memory->description};
+  }
+  return fmt::format("{}\n{}\n{}\n{}", name_of(finding.kind), finding.summary, finding.kernel,
+                     fmt::join(places, "\n"));
+}
+
+std::string headline_of(const Finding& finding) {
+  return fmt::format("{}: {}: {}: {}", location_of(finding.frame()),
+                     finding.is_error ? "error" : "warning", name_of(finding.kind),
+                     finding.summary);
+}
+
+std::string render(const Finding& finding) {
+  const Deed& first = finding.deeds.front();
+  std::string text = headline_of(finding) + "\n" + source_line(first.place);
+  text += fmt::format("  {}\n", describe(first));
+  if (finding.memory) text += describe(*finding.memory);
+  text += describe("within", first.place.calls);
+  if (!finding.kernel.empty())
+    text += fmt::format("  in kernel {}\n", printable(finding.kernel.size() > kLongestText
+                                                          ? ptx::bare_name(finding.kernel)
+                                                          : finding.kernel));
+  text += describe("launched by", finding.launched_by);
+  for (const Deed& other : finding.deeds) {
+    if (&other == &first) continue;
+    text += fmt::format("{}: note: {}\n", location_of(other.place.frame), describe(other));
+    text += source_line(other.place) + describe("within", other.place.calls);
+  }
+  if (first.place.is_ptx)
+    text += "  That is a line of PTX. For the source's, build with -lineinfo.\n";
+  return text;
+}
+
+}  // namespace softwarp::check

@@ -1,0 +1,108 @@
+#include "check/launch_checker.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "check/block_checker.h"
+
+namespace softwarp::check {
+namespace {
+
+constexpr size_t kMostStalledPlaces = 6;
+
+}  // namespace
+
+LaunchChecker::LaunchChecker(CheckedKernel& kernel, const isa::LaunchState& state)
+    : kernel_(kernel),
+      state_(state),
+      number_(kernel.checker().number_launch()),
+      launched_by_(Trace::of_this_thread()) {}
+
+LaunchChecker::~LaunchChecker() = default;
+
+void LaunchChecker::start(const Abort& abort) {
+  abort_ = abort;
+  history_ = std::make_unique<HistoryPages>(checker().page_pool());
+  releases_ = std::make_unique<Releases>();
+}
+
+void LaunchChecker::end() {
+  spare_.clear();
+  blocks_.clear();
+  history_ = nullptr;
+  releases_ = nullptr;
+  checker().reporter().count_launch();
+}
+
+interp::Observer& LaunchChecker::lend() {
+  std::unique_lock lock(mutex_);
+  if (spare_.empty())
+    spare_.push_back(blocks_.emplace_back(std::make_unique<BlockChecker>(*this)).get());
+  BlockChecker& block = *spare_.back();
+  spare_.pop_back();
+  lock.unlock();
+  block.begin_claim();
+  return block;
+}
+
+void LaunchChecker::take_back(interp::Observer& observer) {
+  auto& block = static_cast<BlockChecker&>(observer);
+  block.end_claim();
+  const std::lock_guard lock(mutex_);
+  spinning_.erase(&block);
+  spare_.push_back(&block);
+}
+
+Deed LaunchChecker::deed(std::string action, const flow::Instruction& instruction, u64 block,
+                         u32 thread) const {
+  return {std::move(action), *kernel_.place_of(instruction),
+          Thread{state_.grid.coordinates(block), state_.block.coordinates(thread)}};
+}
+
+bool LaunchChecker::report(Kind kind, const CheckedKernel::Sort& sort, u64 count,
+                           const std::function<Finding()>& describe) {
+  if (!checker().settings().wants(kind)) return false;
+  const auto describe_all = [&] {
+    Finding finding = describe();
+    finding.kind = kind;
+    finding.launched_by = launched_by_.frames(kernel_.name());
+    return finding;
+  };
+  return !kernel_.count(sort, count, describe_all).is_suppressed;
+}
+
+void LaunchChecker::report_spinning(const BlockChecker& block, std::vector<Stalled> threads) {
+  const std::lock_guard lock(mutex_);
+  spinning_[&block] = std::move(threads);
+  if (spinning_.size() < blocks_.size() - spare_.size()) return;
+  std::vector<Stalled> all;
+  for (const auto& [each, stalled] : spinning_) std::ranges::copy(stalled, std::back_inserter(all));
+  std::ranges::stable_sort(all, {}, [&](const Stalled& stalled) {
+    return std::pair(stalled.instruction->op == ptx::Op::Barrier,
+                     state_.grid.index_of(stalled.deed.thread->block));
+  });
+  spinning_.clear();
+  report_deadlock("threads spin, and nothing can still change what they wait for", all);
+}
+
+void LaunchChecker::report_deadlock(const char* summary, std::span<const Stalled> threads) {
+  report(Kind::Deadlock, {summary, threads[0].instruction}, 1, [&] {
+    Finding finding{.memory = threads[0].memory};
+    std::vector<const ptx::Instruction*> places;
+    for (const Stalled& stalled : threads) {
+      const ptx::Instruction* place = stalled.instruction->origin;
+      if (places.size() == kMostStalledPlaces || std::ranges::count(places, place) != 0) continue;
+      places.push_back(place);
+      finding.deeds.push_back(stalled.deed);
+    }
+    return finding;
+  });
+  abort("it would wait for ever");
+}
+
+void LaunchChecker::abort(std::string_view reason) {
+  abort_(fmt::format("kernel '{}' is ended, since {}", kernel_.name(), reason));
+}
+
+}  // namespace softwarp::check

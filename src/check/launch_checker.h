@@ -1,0 +1,66 @@
+// Checks one launch, with a BlockChecker for each block that is under way.
+#pragma once
+
+#include "check/checked_kernel.h"
+#include "interp/observer.h"
+
+namespace softwarp::check {
+
+class BlockChecker;
+
+// A thread that waits for ever, and on what.
+struct Stalled {
+  const flow::Instruction* instruction = nullptr;
+  Deed deed;
+  std::optional<MemoryFacts> memory;
+};
+
+class LaunchChecker final : public interp::LaunchObserver {
+ public:
+  // On the thread that launches. `state` and `kernel` must outlive the launch.
+  LaunchChecker(CheckedKernel& kernel, const isa::LaunchState& state);
+  ~LaunchChecker() override;
+
+  void start(const Abort& abort) override;
+  void end() override;
+  interp::Observer& lend() override;
+  void take_back(interp::Observer& observer) override;
+
+  // The rest is for its blocks.
+  CheckedKernel& kernel() const { return kernel_; }
+  Checker& checker() const { return kernel_.checker(); }
+  const isa::LaunchState& state() const { return state_; }
+  u64 number() const { return number_; }
+  HistoryPages& history() { return *history_; }
+  Releases& releases() { return *releases_; }
+
+  Deed deed(std::string action, const flow::Instruction& instruction, u64 block, u32 thread) const;
+
+  // Returns whether the user hears of it. `describe` gives the deeds, the memory and the severity.
+  bool report(Kind kind, const CheckedKernel::Sort& sort, u64 count,
+              const std::function<Finding()>& describe);
+
+  // The launch ends once each block that is under way has said this.
+  void report_spinning(const BlockChecker& block, std::vector<Stalled> threads);
+
+  // These end it at once.
+  void report_deadlock(const char* summary, std::span<const Stalled> threads);
+  void abort(std::string_view reason);
+
+ private:
+  CheckedKernel& kernel_;
+  const isa::LaunchState& state_;
+  const u64 number_;
+  const Trace launched_by_;
+  Abort abort_;
+
+  // These exist from its start to its end.
+  std::unique_ptr<HistoryPages> history_;
+  std::unique_ptr<Releases> releases_;
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<BlockChecker>> blocks_;
+  std::vector<BlockChecker*> spare_;
+  std::map<const BlockChecker*, std::vector<Stalled>> spinning_;
+};
+
+}  // namespace softwarp::check

@@ -1,0 +1,166 @@
+#include "check/memory_shadow.h"
+
+namespace softwarp::check {
+namespace {
+
+using ptx::Op;
+using ptx::Space;
+
+bool is_load(const flow::Instruction& access) {
+  return access.op == Op::Ld || access.op == Op::LoadPart;
+}
+bool is_update(const flow::Instruction& access) {
+  return access.op == Op::Atom || access.op == Op::AtomCas || access.op == Op::AtomHalf;
+}
+
+}  // namespace
+
+MemoryShadow::MemoryShadow(const LaunchChecker& launch, Regions& regions)
+    : regions_(regions), follows_bits_(launch.checker().settings().wants(Kind::Uninitialized)) {
+  const isa::LaunchState& state = launch.state();
+  shared_.size = u64{state.static_shared_bytes} + state.dynamic_shared_bytes;
+  local_.size = round_up(state.block.count(), kWarpSize) * state.local_stride;
+}
+
+// Only global and shared memory start undefined. Local memory passes on what is put there.
+void MemoryShadow::begin_block(const isa::Warp& first_warp) {
+  shared_.start = isa::window_base(first_warp, Space::Shared);
+  local_.start = isa::window_base(first_warp, Space::Local);
+  shared_.bits.assign(follows_bits_ ? shared_.size : 0, 0xff);
+  local_.bits.clear();
+  if (!spills_.empty()) spills_ = {};
+}
+
+inline MemoryShadow::Window* MemoryShadow::window_of(const Region& region) {
+  if (region.space == Space::Shared) return region.can_race ? &shared_ : nullptr;
+  return region.space == Space::Local ? &local_ : nullptr;
+}
+
+bool MemoryShadow::may_be_undefined(const Region& region) {
+  const Window* window = window_of(region);
+  return window != nullptr ? !window->bits.empty()
+                           : region.written && !region.written->is_all_defined();
+}
+
+inline u64 MemoryShadow::undefined_bits(const Region& region, u64 address, u32 bytes) {
+  if (region.written) return region.written->undefined_bits(address, bytes);
+  const Window* window = window_of(region);
+  if (window == nullptr || window->bits.empty()) return 0;
+  const u8* place = &window->bits[address - window->start];
+  u64 bits = 0;
+  bytes == sizeof(u32)   ? std::memcpy(&bits, place, sizeof(u32))
+  : bytes == sizeof(u64) ? std::memcpy(&bits, place, sizeof(u64))
+                         : std::memcpy(&bits, place, bytes);
+  return bits;
+}
+
+inline void MemoryShadow::set(const Region& region, u64 address, u32 bytes, u64 undefined,
+                              u64 value) {
+  if (region.written) return region.written->set(address, bytes, undefined, value);
+  Window* window = window_of(region);
+  if (window == nullptr || (window->bits.empty() && undefined == 0)) return;
+  window->bits.resize(window->size);
+  u8* place = &window->bits[address - window->start];
+  bytes == sizeof(u32) ? std::memcpy(place, &undefined, sizeof(u32))
+                       : std::memcpy(place, &undefined, bytes);
+}
+
+void MemoryShadow::before(const ShadowedStep& step, const Placed& access) {
+  if (step.instruction().op == Op::St) return store(step, access);
+  if (is_update(step.instruction())) return update(step, access);
+  if (access.writes) define(access);
+}
+
+void MemoryShadow::store(const ShadowedStep& step, const Placed& access) {
+  const u32 bytes = ptx::bytes_of(step.instruction().type());
+  for (size_t source = 1; source < step.source_count(); ++source) {
+    const ShadowRegister& shadow = step.source_shadow(source);
+    const u64 offset = (source - 1) * bytes;
+    const bool changes_nothing = access.common != nullptr && !may_be_undefined(*access.common) &&
+                                 (shadow.undefined_lanes() & access.lanes) == 0;
+    for_each_lane(changes_nothing ? 0 : access.lanes, [&](unsigned lane) {
+      set(access.region(lane), access.addresses[lane] + offset, bytes,
+          shadow.undefined_bits(lane) & low_bits(8 * bytes), step.source_cell(source, lane));
+    });
+    // Unoptimised code keeps every pointer in local memory. Others find their tags by their values.
+    for_each_lane(
+        bytes == sizeof(u64) ? shadow.tagged_lanes() & access.lanes : 0, [&](unsigned lane) {
+          if ((shadow.tag(lane) & kInWindow) == 0 || access.region(lane).space != Space::Local)
+            return;
+          spills_[access.addresses[lane] + offset] = {step.source_cell(source, lane),
+                                                      shadow.tag(lane)};
+        });
+  }
+}
+
+// Arithmetic leaves undefined memory undefined. What may set it, or some of its bits, defines it.
+void MemoryShadow::update(const ShadowedStep& step, const Placed& access) {
+  using enum ptx::Mod;
+  const bool defines = step.instruction().modifiers.has_any({Exch, And, Or});
+  for_each_lane(access.lanes, [&](unsigned lane) {
+    const Region& region = access.region(lane);
+    const u64 bits = updated_bits_[lane] =
+        undefined_bits(region, access.addresses[lane], access.bytes);
+    if (bits != 0) set(region, access.addresses[lane], access.bytes, defines ? 0 : bits, 0);
+  });
+}
+
+void MemoryShadow::define(const Placed& access) {
+  for_each_lane(access.lanes, [&](unsigned lane) {
+    const Region& region = access.region(lane);
+    if (region.written) region.written->define(access.addresses[lane], access.bytes);
+    Window* window = window_of(region);
+    if (window == nullptr || window->bits.empty()) return;
+    std::fill_n(&window->bits[access.addresses[lane] - window->start], access.bytes, 0);
+  });
+}
+
+void MemoryShadow::after(const ShadowedStep& step, const Placed& access) {
+  const flow::Instruction& instruction = step.instruction();
+  if (is_load(instruction)) load(step, access);
+  if (is_update(instruction)) {
+    for_each_lane(access.lanes, [&](unsigned lane) {
+      if (updated_bits_[lane] == 0) return;
+      step.result_shadow(0).set_undefined(lane, updated_bits_[lane],
+                                          {&instruction, access.spot(step.warp, lane)});
+    });
+  }
+  if (!access.is_collective && ptx::bytes_of(instruction.type()) == sizeof(u64) &&
+      ptx::is_integer(instruction.type())) {
+    tag_pointers(step, access);
+  }
+}
+
+void MemoryShadow::load(const ShadowedStep& step, const Placed& access) {
+  if (access.common != nullptr && !may_be_undefined(*access.common)) return;
+  const flow::Instruction& instruction = step.instruction();
+  const u32 size = ptx::bytes_of(instruction.type());
+  for (u32 offset = 0; offset < access.bytes; offset += size) {
+    const u32 bytes = std::min(size, access.bytes - offset);
+    for_each_lane(access.lanes, [&](unsigned lane) {
+      u64 bits = undefined_bits(access.region(lane), access.addresses[lane] + offset, bytes);
+      if (bits == 0) return;
+      if (is_signed(instruction.type()) && size < sizeof(u32))
+        bits = static_cast<u32>(sign_extend(bits, 8 * size));
+      Spot spot = access.spot(step.warp, lane);
+      spot.offset += offset;
+      step.result_shadow(offset / size).set_undefined(lane, bits, {&instruction, spot});
+    });
+  }
+}
+
+void MemoryShadow::tag_pointers(const ShadowedStep& step, const Placed& access) {
+  for (size_t i = 0; i < step.result_count(); ++i) {
+    if (!step.instruction().results[i].is_present()) continue;
+    const u64* values = step.result<u64>(i);
+    for_each_lane(access.lanes, [&](unsigned lane) {
+      const auto spill =
+          spills_.empty() ? spills_.end() : spills_.find(access.addresses[lane] + i * sizeof(u64));
+      const bool was_spilled = spill != spills_.end() && spill->second.value == values[lane];
+      step.result_shadow(i).set_tag(
+          Mask{1} << lane, was_spilled ? spill->second.tag : regions_.of_value(values[lane]));
+    });
+  }
+}
+
+}  // namespace softwarp::check

@@ -1,0 +1,187 @@
+#include "check/race_check.h"
+
+#include <fmt/core.h>
+
+#include "isa/access.h"
+#include "isa/indivisible.h"
+#include "isa/mbarrier.h"
+
+namespace softwarp::check {
+namespace {
+
+using ptx::Mod;
+using ptx::Op;
+
+bool updates_mbarrier(const flow::Instruction& access) {
+  return access.op == Op::MbarrierArrive || access.op == Op::MbarrierTransact;
+}
+
+bool phase_at(u64 address) { return isa::read_memory<isa::Mbarrier>(address).parity != 0; }
+
+Mask lanes_that_can_race(const Placed& access) {
+  if (access.common != nullptr) return access.common->can_race ? access.lanes : 0;
+  Mask lanes = 0;
+  for_each_lane(access.lanes,
+                [&](unsigned lane) { lanes |= Mask{access.region(lane).can_race} << lane; });
+  return lanes;
+}
+
+// No other block can see shared memory.
+Scope reach_of(const AccessSite& site, const Region& region) {
+  return region.space == ptx::Space::Global ? site.scope : Scope::Block;
+}
+
+}  // namespace
+
+RaceCheck::RaceCheck(LaunchChecker& launch, BlockReports& reports)
+    : launch_(launch),
+      reports_(reports),
+      ordering_(launch.releases(), launch.state().grid.count()),
+      races_(ordering_, launch.history(), launch.kernel().sites(), launch.state().grid.count()) {}
+
+void RaceCheck::begin_block(std::span<const isa::Warp> warps, u64 block) {
+  const isa::LaunchState& state = launch_.state();
+  ordering_.begin_block(block, warps.size());
+  races_.begin_block(isa::window_base(warps[0], ptx::Space::Shared),
+                     u64{state.static_shared_bytes} + state.dynamic_shared_bytes);
+  copies_.clear();
+}
+
+bool RaceCheck::has_room() {
+  if (races_.has_room()) return true;
+  if (launch_.kernel().is_first_overflow()) {
+    std::fputs(fmt::format("softwarp: a block of kernel '{}' has synchronised {} times, and is not "
+                           "checked for races after that\n",
+                           launch_.kernel().name(), ordering_.now())
+                   .c_str(),
+               stderr);
+  }
+  return false;
+}
+
+void RaceCheck::before(const ShadowedStep& step, const Placed& access, const AccessSite& site) {
+  if (const Mask lanes = lanes_that_can_race(access); lanes != 0 && has_room()) {
+    races_.begin_access(site);
+    site.is_plain_store ? add_stores(step, access, site, lanes)
+                        : add_reads_and_updates(step, access, lanes);
+    for (const Race& race : races_.found()) {
+      const unsigned lane = race.thread % kWarpSize;
+      Spot spot = access.spot(step.warp, lane);
+      spot.offset += race.address - access.addresses[lane];
+      reports_.race(race, site, spot);
+    }
+  }
+  if (site.scope != Scope::Weak && site.writes) publish(step, access, site);
+}
+
+// Two lanes that read one place are all that a cell would keep.
+void RaceCheck::add_reads_and_updates(const ShadowedStep& step, const Placed& access, Mask lanes) {
+  std::array<u64, 2> before{};
+  for_each_lane(lanes, [&](unsigned lane) {
+    const u64 address = access.addresses[lane];
+    if (!access.writes && address == before[0] && address == before[1]) return;
+    before = {before[1], address};
+    races_.add(step.thread(lane), address, access.bytes);
+  });
+}
+
+void RaceCheck::add_stores(const ShadowedStep& step, const Placed& access, const AccessSite& site,
+                           Mask lanes) {
+  const flow::Instruction& store = step.instruction();
+  const u32 bytes = ptx::bytes_of(store.type());
+  const bool may_store = site.scope == Scope::Weak && !isa::is_indivisible(store);
+  for_each_lane(lanes, [&](unsigned lane) {
+    const u64 address = access.addresses[lane];
+    for (size_t i = 1; i < step.source_count(); ++i) {
+      races_.add_store(step.thread(lane), address + (i - 1) * bytes, bytes,
+                       step.source_cell(i, lane), may_store);
+    }
+    if (!site.is_asynchronous) return;
+    copies_.resize(launch_.state().block.count());
+    Copies& copies = copies_[step.thread(lane)];
+    copies.unfinished.push_back({address, access.bytes, copies.groups});
+  });
+}
+
+void RaceCheck::publish(const ShadowedStep& step, const Placed& access, const AccessSite& site) {
+  const bool is_mbarrier = updates_mbarrier(step.instruction());
+  const bool releases = is_mbarrier || step.has(Mod::Release) || step.has(Mod::AcqRel);
+  if (!releases && !ordering_.has_released(step.warp.index)) return;
+  for_each_lane(access.lanes, [&](unsigned lane) {
+    const u64 address = access.addresses[lane];
+    if (is_mbarrier) phases_[lane] = phase_at(address);
+    ordering_.write(step.thread(lane), address, reach_of(site, access.region(lane)), releases);
+  });
+}
+
+void RaceCheck::after(const ShadowedStep& step, const Placed& access, const AccessSite& site) {
+  if (site.scope == Scope::Weak || !access.reads || !ordering_.has_anything_to_read()) return;
+  const flow::Instruction& instruction = step.instruction();
+  const bool acquires = step.has(Mod::Acquire) || step.has(Mod::AcqRel);
+  for_each_lane(access.lanes, [&](unsigned lane) {
+    const u64 address = access.addresses[lane];
+    if (updates_mbarrier(instruction)) {
+      if (phase_at(address) != phases_[lane]) ordering_.complete_phase(address);
+    } else if (instruction.op != Op::MbarrierTest) {
+      ordering_.read(step.thread(lane), address, reach_of(site, access.region(lane)), acquires);
+    } else if (step.result<bool>(0)[lane] != 0) {
+      ordering_.read(step.thread(lane), Ordering::completed(address), Scope::Block,
+                     !step.has(Mod::Relaxed));
+    }
+  });
+}
+
+void RaceCheck::fence(const ShadowedStep& step) {
+  const Scope scope = step.has(Mod::Cta) || step.has(Mod::Cluster) ? Scope::Block : Scope::Device;
+  ordering_.fence(step.warp.index, step.active, scope, !step.has(Mod::Release),
+                  !step.has(Mod::Acquire));
+}
+
+void RaceCheck::synchronise_lanes(const ShadowedStep& step) {
+  const u32* masks = step.source<u32>(0);
+  for (Mask rest = step.active; rest != 0;) {
+    const unsigned lane = first_lane(rest);
+    const Mask members = (masks[lane] & (step.active | ~step.warp.live)) | Mask{1} << lane;
+    ordering_.synchronise_lanes(step.warp.index, members);
+    rest &= ~members;
+  }
+}
+
+// Manual 9.7.9.25. A bulk copy counts as made by its thread at once.
+void RaceCheck::note(const ShadowedStep& step) {
+  if (copies_.empty() || step.has(Mod::Bulk)) return;
+  const bool is_tracked = step.instruction().origin->op == Op::MbarrierTrack;
+  for_each_lane(step.active, [&](unsigned lane) {
+    const u32 thread = step.thread(lane);
+    u32& groups = copies_[thread].groups;
+    if (step.has(Mod::CommitGroup)) {
+      ++groups;
+    } else if (step.has(Mod::WaitGroup)) {
+      finish_copies(thread, groups - std::min(groups, step.source<u32>(0)[lane]));
+    } else {
+      finish_copies(thread, groups + 1);
+    }
+    if (!is_tracked) return;
+    const flow::Instruction& track = step.instruction();
+    const u64 address =
+        isa::window_base(step.warp, track.space) + step.source_cell(0, lane) + track.offset;
+    ordering_.write(thread, address, Scope::Block, true);
+  });
+}
+
+void RaceCheck::finish_copies(u32 thread, u32 groups) {
+  std::erase_if(copies_[thread].unfinished, [&](const Copy& copy) {
+    if (copy.group < groups) races_.finish_copy(thread, copy.address, copy.bytes);
+    return copy.group < groups;
+  });
+}
+
+void RaceCheck::arrive(const isa::Warp& warp) {
+  if (!warp.arrival.waits) ordering_.arrive_without_waiting(warp.index, warp.arrival.barrier);
+}
+
+void RaceCheck::release(unsigned barrier, u32 waiting, u32 live) {
+  ordering_.pass_barrier(barrier, waiting, waiting == live);
+}
+
+}  // namespace softwarp::check

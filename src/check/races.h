@@ -1,0 +1,145 @@
+// Finds data races (manual 8.7.1) by comparing each access with a few earlier ones to its word.
+//
+// An access replaces those that happen before it. Of others like it, the two that are furthest
+// apart stay: whatever comes later is then unordered with one of them if it is with any, as long
+// as only barriers order them. Forgetting an access can hide a race, but never invents one.
+#pragma once
+
+#include <span>
+
+#include "check/history_pages.h"
+#include "check/record.h"
+
+namespace softwarp::check {
+
+// What all lanes of an access have in common.
+struct AccessSite {
+  u32 number = 0;  // among its kernel's
+  Scope scope = Scope::Weak;
+  bool writes = false;
+  bool is_observing_update = false;  // an atomic whose result is used
+  bool is_collective = false;
+  bool is_asynchronous = false;
+  bool is_plain_store = false;  // its values are known before it runs
+};
+
+enum class Distance : u8 { Lanes, Warps, Blocks };
+
+struct Race {
+  u32 other_site = 0;
+  bool other_writes = false;
+  Distance distance = Distance::Lanes;
+  bool is_harmless = false;
+
+  // The first of those that are alike in the above.
+  u64 count = 0;
+  u32 thread = 0;
+  u64 address = 0;
+  u64 other_block = 0;
+  u32 other_thread = 0;
+  bool other_is_unfinished = false;
+};
+
+// For one block at a time.
+class Races {
+ public:
+  // `sites` are all of the kernel's.
+  Races(const Ordering& ordering, HistoryPages& pages, std::span<const AccessSite> sites,
+        u64 blocks);
+
+  void begin_block(u64 shared_start, u64 shared_bytes);
+
+  // False once the block has synchronised more often than a Record can say.
+  bool has_room() const { return layout_.has_room_for(ordering_.now()); }
+
+  void begin_access(const AccessSite& site);
+
+  void add(u32 thread, u64 address, u32 bytes);
+
+  // For one element of a plain store. If `may_store`, this stores it too, so that the next writer
+  // finds record and value together.
+  void add_store(u32 thread, u64 address, u32 bytes, u64 value, bool may_store);
+
+  std::span<const Race> found() const { return found_; }
+
+  // Gives the bytes that a thread is copying to shared memory the present time.
+  void finish_copy(u32 thread, u64 address, u32 bytes);
+
+ private:
+  using SharedCell = Cell<4>;
+
+  // The part of an access that lies in one word.
+  struct Visit {
+    u64 word = 0;  // its address
+    u64 record = 0;
+    bool has_same_value = false;
+    bool is_later_word = false;  // of an element
+  };
+
+  struct Element {
+    u64 address = 0;
+    u32 bytes = 0;
+    u64 value = 0;
+    bool may_store = false;
+
+    bool is_in_memory() const;
+    void store() const;
+  };
+
+  // Not initialised, since there seldom is one.
+  struct Clash {
+    u64 record;
+    bool is_harmless;
+  };
+
+  // Lanes that have stored a word's repeated value, and when the first did.
+  struct Repeaters {
+    u32 warp = 0;
+    Mask lanes = 0;
+    Time time = 0;
+  };
+
+  template <size_t kSlots>
+  struct Outcome {
+    Cell<kSlots> cell;
+    std::array<Clash, kSlots> clashes;
+    unsigned clash_count = 0;
+    bool repeats = false;
+  };
+
+  void add_words(u32 thread, u64 address, u32 bytes, const Element* element);
+  GlobalCell& global_cell(u64 word);
+  void visit_shared(SharedCell& cell, Visit& visit, const Element* element);
+  void visit_global(GlobalCell& cell, Visit& visit, const Element* element);
+  template <size_t kSlots>
+  void judge(const Visit& visit, Outcome<kSlots>& outcome) const;
+  template <size_t kSlots>
+  void excuse(const Visit& visit, Outcome<kSlots>& outcome) const;
+  template <size_t kSlots>
+  void insert(u64 record, Cell<kSlots>& cell) const;
+  template <size_t kSlots>
+  void note(const Visit& visit, const Outcome<kSlots>& outcome);
+
+  bool is_ordered(u64 earlier, u64 later) const;
+  bool are_morally_strong(u64 a, u64 b) const;
+  Distance distance_between(u64 a, u64 b) const;
+  bool follows_a_repeater(const Visit& read) const;
+  void note_repeater(const Visit& write);
+
+  const Ordering& ordering_;
+  HistoryPages& pages_;
+  std::span<const AccessSite> sites_;
+  const RecordLayout layout_;
+
+  u64 shared_start_ = 0;
+  std::vector<SharedCell> shared_;
+  u64 last_page_number_ = ~u64{0};
+  HistoryPage* last_page_ = nullptr;
+  std::unordered_map<u64, std::vector<Repeaters>> repeaters_;  // by word
+
+  const AccessSite* site_ = nullptr;
+  u64 record_ = 0;  // with no thread or bytes
+  std::vector<Race> found_;
+};
+
+}  // namespace softwarp::check

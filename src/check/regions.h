@@ -1,0 +1,88 @@
+// The things that a block's pointers point into: allocations, variables, and whole windows.
+#pragma once
+
+#include <unordered_map>
+
+#include "check/launch_checker.h"
+
+namespace softwarp::check {
+
+// Names a Region. It travels with a pointer's value.
+using Tag = u32;
+constexpr Tag kNoTag = 0;            // a number, or a pointer that only its address can place
+constexpr Tag kBlurred = 1;          // made of several pointers; adding one to it gives no tag back
+constexpr Tag kInWindow = 1U << 30;  // part of the tags whose addresses fit in 32 bits
+
+struct Region {
+  ptx::Space space = ptx::Space::Global;
+  u64 start = 0;  // in its space
+  u64 size = 0;
+  const ptx::Variable* variable = nullptr;
+  bool can_race = false;
+
+  // For global memory.
+  AllocationPtr allocation;
+  std::shared_ptr<WrittenBits> written;
+  std::shared_ptr<const void> pages;  // keeps them there
+  bool is_gone = false;
+
+  bool holds(u64 offset, u64 bytes) const { return bytes <= size && offset <= size - bytes; }
+};
+
+// Where a lane's address lies.
+struct Spot {
+  const Region* region = nullptr;
+  u64 offset = 0;  // may be outside it
+};
+
+class Regions {
+ public:
+  explicit Regions(const LaunchChecker& launch);
+
+  // All tags lose their meaning.
+  void reset();
+
+  const Region& operator[](Tag tag) const { return *regions_[tag & ~kInWindow]; }
+
+  // `start` is in the variable's own space.
+  Tag of_variable(u32 variable, u64 start);
+
+  // For a 64-bit value from memory, which is a pointer if it lies in an allocation.
+  Tag of_value(u64 value) { return allocations_.may_hold(value) ? of_pointer(value) : kNoTag; }
+
+  // For an access in `space` that has no tag. Null if nothing is there.
+  const Region* around(const isa::Warp& warp, unsigned lane, ptx::Space space, u64 address);
+
+  bool is_freed(const Region& region) const {
+    return region.is_gone ||
+           (region.allocation && region.allocation->freed_from_launch <= launch_.number());
+  }
+
+  MemoryFacts describe(Spot spot) const;
+
+ private:
+  Tag add(Region region);
+  Tag of_pointer(u64 address);
+  Tag of_allocation_at(u64 address);
+
+  const LaunchChecker& launch_;
+  Allocations& allocations_;
+  Region shared_;
+  Region reserved_shared_;
+  Region local_;
+  Region parameters_;
+  Region constants_;
+  Region workspace_;
+  std::vector<std::unique_ptr<Region>> regions_;
+  std::map<std::pair<u32, u64>, Tag> variables_;
+  std::map<u64, Tag> allocations_by_start_;
+  Tag last_allocation_ = kNoTag;
+};
+
+// The offset of a lane's host address in a region.
+inline u64 offset_in(const Region& region, const isa::Warp& warp, unsigned lane, u64 address) {
+  return address - isa::window_base(warp, region.space) -
+         u64{lane} * isa::window_stride(warp, region.space) - region.start;
+}
+
+}  // namespace softwarp::check

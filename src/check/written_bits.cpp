@@ -1,0 +1,114 @@
+#include "check/written_bits.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "isa/access.h"
+
+namespace softwarp::check {
+namespace {
+
+constexpr u64 kPattern = 0xcbcbcbcbcbcbcbcb;
+constexpr u32 kChunk = sizeof(u64);
+
+}  // namespace
+
+WrittenBits::WrittenBits(u64 address, u64 size)
+    : address_(address), size_(round_up(size, kChunk)), pages_(ceil_div(size, kPageBytes)) {
+  std::memset(reinterpret_cast<void*>(address), static_cast<u8>(kPattern), size_);
+}
+
+WrittenBits::~WrittenBits() {
+  for (u8* page : pages_) {
+    if (page != kDefined) delete[] page;
+  }
+}
+
+u8* WrittenBits::materialise(u64 page) {
+  u8* old = pages_[page].load(std::memory_order_acquire);
+  while (old == kFresh || old == kDefined) {
+    const u64 bytes = std::min(kPageBytes, size_ - page * kPageBytes);
+    u8* made = new u8[bytes];
+    std::memset(made, old == kFresh ? 0xff : 0, bytes);
+    if (pages_[page].compare_exchange_strong(old, made)) {
+      if (old == kDefined) --defined_pages_;
+      return made;
+    }
+    delete[] made;
+  }
+  return old;
+}
+
+u64 WrittenBits::recorded_bits(u64 offset, u32 bytes) const {
+  const u64 within = offset % kPageBytes;
+  if (within + bytes > kPageBytes) {
+    return recorded_bits(offset, 1) | recorded_bits(offset + 1, bytes - 1) << 8;
+  }
+  const u8* page = pages_[offset / kPageBytes].load(std::memory_order_acquire);
+  if (page == kDefined) return 0;
+  if (page == kFresh) return low_bits(8 * bytes);
+  if (bytes == sizeof(u32)) return isa::read_memory<u32>(reinterpret_cast<u64>(page) + within);
+  u64 bits = 0;
+  std::memcpy(&bits, page + within, bytes);
+  return bits;
+}
+
+// One byte could hold the pattern by chance, so this looks at its unwritten neighbours too.
+bool WrittenBits::was_written_unseen(u64 offset) const {
+  if (era_of_garbage_.load(std::memory_order_relaxed) == era) return false;
+  const u64 start = offset - offset % kChunk;
+  return ((isa::read_memory<u64>(address_ + start) ^ kPattern) & recorded_bits(start, kChunk)) != 0;
+}
+
+u64 WrittenBits::undefined_bits(u64 address, u32 bytes) const {
+  const u64 bits = recorded_bits(address - address_, bytes);
+  return bits == 0 || was_written_unseen(address - address_) ? 0 : bits;
+}
+
+void WrittenBits::set(u64 address, u32 bytes, u64 undefined, u64 value) {
+  if (((value ^ kPattern) & undefined) != 0) era_of_garbage_ = era.load();
+  const u64 offset = address - address_;
+  if (recorded_bits(offset, bytes) == undefined) return;
+  if (bytes == sizeof(u32) && offset % bytes == 0) {
+    std::memcpy(materialise(offset / kPageBytes) + offset % kPageBytes, &undefined, sizeof(u32));
+    return;
+  }
+  for (u64 at = offset; at < offset + bytes; ++at, undefined >>= 8) {
+    materialise(at / kPageBytes)[at % kPageBytes] = static_cast<u8>(undefined);
+  }
+}
+
+void WrittenBits::define(u64 address, u64 bytes) {
+  const u64 end = address - address_ + bytes;
+  for (u64 offset = address - address_; offset < end;) {
+    const u64 page = offset / kPageBytes;
+    const u64 page_end = std::min((page + 1) * kPageBytes, size_);
+    const u64 count = std::min(end, page_end) - offset;
+    u8* state = pages_[page].load(std::memory_order_acquire);
+    if (state == kFresh && count == page_end - page * kPageBytes &&
+        pages_[page].compare_exchange_strong(state, kDefined)) {
+      ++defined_pages_;
+    } else if (state != kDefined) {
+      std::memset(materialise(page) + offset % kPageBytes, 0, count);
+    }
+    offset += count;
+  }
+}
+
+// Overlapping copies are undefined in CUDA.
+void WrittenBits::copy(u64 address, const WrittenBits& source, u64 from, u64 bytes) {
+  u64 defined_from = 0;
+  for (u64 done = 0; done < bytes && !source.is_all_defined(); done += kChunk) {
+    const u32 count = std::min<u64>(kChunk, bytes - done);
+    const u64 undefined = source.undefined_bits(from + done, count);
+    if (undefined == 0) continue;
+    u64 value = 0;
+    std::memcpy(&value, reinterpret_cast<const void*>(from + done), count);
+    define(address + defined_from, done - defined_from);
+    set(address + done, count, undefined, value);
+    defined_from = done + count;
+  }
+  define(address + defined_from, bytes - defined_from);
+}
+
+}  // namespace softwarp::check

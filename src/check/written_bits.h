@@ -1,0 +1,61 @@
+// Which bits of an allocation hold no value yet. Safe to use from many threads.
+//
+// The host can write to device memory unseen: through MPI, an unchecked kernel or another process.
+// So new memory is also filled with a pattern, and whatever no longer holds that counts as written.
+#pragma once
+
+#include <atomic>
+#include <vector>
+
+#include "base/integers.h"
+
+namespace softwarp::check {
+
+class WrittenBits {
+ public:
+  // Fills the memory, which starts at a multiple of 8 and has room up to the next.
+  WrittenBits(u64 address, u64 size);
+  WrittenBits(const WrittenBits&) = delete;
+  WrittenBits& operator=(const WrittenBits&) = delete;
+  ~WrittenBits();
+
+  bool is_all_defined() const { return defined_pages_ == pages_.size(); }
+
+  // For up to 8 bytes, in the order of memory.
+  u64 undefined_bits(u64 address, u32 bytes) const;
+
+  // Before `value` is stored there.
+  void set(u64 address, u32 bytes, u64 undefined, u64 value);
+
+  void define(u64 address, u64 bytes);
+
+  // Before a copy from another allocation, or from this one.
+  void copy(u64 address, const WrittenBits& source, u64 from, u64 bytes);
+
+  // Says that any memory may now be written unseen.
+  static void expect_unseen_writes() { ++era; }
+
+ private:
+  static constexpr u64 kPageBytes = 4096;
+
+  // A page has a byte for each byte, or is one of these.
+  static inline u8* const kFresh = nullptr;
+  static inline u8 defined_marker = 0;
+  static inline u8* const kDefined = &defined_marker;
+
+  static inline std::atomic<u64> era = 1;
+
+  u8* materialise(u64 page);
+  u64 recorded_bits(u64 offset, u32 bytes) const;
+  bool was_written_unseen(u64 offset) const;
+
+  const u64 address_;
+  const u64 size_;
+  std::vector<std::atomic<u8*>> pages_;
+  std::atomic<u64> defined_pages_ = 0;
+
+  // When a kernel last stored something undefined that is not the pattern.
+  std::atomic<u64> era_of_garbage_ = 0;
+};
+
+}  // namespace softwarp::check

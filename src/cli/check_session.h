@@ -1,0 +1,36 @@
+// The part of `check` and `launch --check` that is outside the checked processes: their settings,
+// and the summary and files that their reports end in.
+#pragma once
+
+#include <optional>
+
+#include "check/documents.h"
+#include "cli/commands.h"
+#include "cli/staged_file.h"
+
+namespace softwarp::cli {
+
+// Throws Trouble.
+class CheckSession {
+ public:
+  // From now on, this process and its children check. Bad options and paths are refused first.
+  explicit CheckSession(const CheckOptions& options);
+  CheckSession(const CheckSession&) = delete;
+  CheckSession& operator=(const CheckSession&) = delete;
+  ~CheckSession();
+
+  // Returns whether there were errors.
+  bool finish();
+
+ private:
+  void write_suppressions(const check::Report& report);
+
+  check::Settings settings_;
+  std::vector<check::Suppression> kept_;  // of the file that is to be written
+  std::optional<StagedFile> json_;
+  std::optional<StagedFile> sarif_;
+  std::optional<StagedFile> suppressions_;
+  std::filesystem::path folder_;
+};
+
+}  // namespace softwarp::cli

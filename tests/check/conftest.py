@@ -1,0 +1,6 @@
+import pytest
+
+
+@pytest.fixture
+def cases(build):
+    return build / "tests/check/check_cases"
