@@ -29,6 +29,34 @@ bool is_aligned(const flow::Instruction& barrier) {
   return barrier.has(Mod::Aligned) || barrier.origin->spelling.starts_with("bar.");
 }
 
+// Arithmetic on plain numbers, and adding one to a pointer. Returns false for anything else.
+bool follow_quickly(const Plan& plan, ShadowRegister* shadows, Mask lanes) {
+  const ShadowRegister& a = shadows[plan.source_shadows[0]];
+  const ShadowRegister& b = shadows[plan.source_shadows[1]];
+  const ShadowRegister& c = shadows[plan.source_shadows[2]];
+  if (((a.undefined_lanes() | b.undefined_lanes() | c.undefined_lanes()) & lanes) != 0)
+    return false;
+  Tag tag = kNoTag;
+  if (((a.tagged_lanes() | b.tagged_lanes() | c.tagged_lanes()) & lanes) != 0 &&
+      plan.pointer_rule != PointerRule::None) {
+    const std::optional<Tag> first = a.common_tag(lanes);
+    const std::optional<Tag> second = b.common_tag(lanes);
+    if (plan.pointer_rule != PointerRule::Sum || !first || !second) return false;
+    tag = tag_of_sum(*first, *second);
+  }
+  ShadowRegister& result = shadows[plan.result_shadow];
+  result.clear(lanes);
+  result.set_tag(lanes, tag);
+  return true;
+}
+
+bool has_undefined_source(const ShadowedStep& step) {
+  Mask undefined = 0;
+  for (size_t i = 0; i < step.source_count(); ++i)
+    undefined |= step.source_shadow(i).undefined_lanes();
+  return (undefined & step.active) != 0 && !step.instruction().is(ptx::kReadsState);
+}
+
 const u32* member_masks(const isa::Step& step) {
   return step.source<u32>(step.instruction().sources.size() - 1);
 }
@@ -38,7 +66,7 @@ const u32* member_masks(const isa::Step& step) {
 BlockChecker::BlockChecker(LaunchChecker& launch)
     : launch_(launch),
       kernel_(launch.kernel()),
-      shadows_per_warp_(kernel_.code().bytes_per_warp() / ShadowedStep::kBytesPerShadow),
+      shadows_per_warp_(kernel_.shadows_per_warp()),
       shadows_(ceil_div(launch.state().block.count(), kWarpSize) * shadows_per_warp_),
       regions_(launch),
       reports_(launch, regions_),
@@ -67,25 +95,14 @@ void BlockChecker::begin_block(std::span<const isa::Warp> warps) {
 }
 
 void BlockChecker::execute(const isa::Step& plain) {
-  const ShadowedStep step{plain, shadows_of(plain.warp)};
-  const Plan& plan = kernel_.plan_of(step.operation);
-  if (plan.is_ordinary) [[likely]] {
-    Mask undefined = 0;
-    Mask tagged = 0;
-    for (size_t i = 0; i < step.source_count(); ++i) {
-      undefined |= step.source_shadow(i).undefined_lanes();
-      tagged |= step.source_shadow(i).tagged_lanes();
-    }
-    if (((undefined | tagged) & step.active) == 0) {
-      step.run();
-      step.clear_results();
-    } else {
-      compute(step, plan,
-              (undefined & step.active) != 0 && !step.instruction().is(ptx::kReadsState));
-    }
-  } else {
-    execute_unusual(step, plan);
+  const Plan& plan = kernel_.plan_of(plain.operation);
+  if (plan.is_small && !probe_.is_tracing() &&
+      follow_quickly(plan, shadows_of(plain.warp), plain.active)) {
+    return plain.run();
   }
+  const ShadowedStep step{{plain.operation, plain.warp, plain.registers, plain.active},
+                          shadows_of(plain.warp)};
+  plan.is_ordinary ? compute(step, plan, has_undefined_source(step)) : execute_unusual(step, plan);
   if (probe_.is_tracing()) probe_.note_operation(step, last_access_);
 }
 
@@ -210,10 +227,13 @@ void BlockChecker::come_to_barrier(const ShadowedStep& step) {
 }
 
 void BlockChecker::branch(const isa::Step& plain) {
-  const ShadowedStep step{plain, shadows_of(plain.warp)};
-  if (step.source_count() > 0 && (step.source_shadow(0).undefined_lanes() & step.active) != 0) {
+  const Plan& plan = kernel_.plan_of(plain.operation);
+  ShadowRegister* shadows = shadows_of(plain.warp);
+  const bool is_undefined = (shadows[plan.source_shadows[0]].undefined_lanes() & plain.active) != 0;
+  if (!is_undefined && !probe_.is_tracing()) return;
+  const ShadowedStep step{plain, shadows};
+  if (is_undefined)
     reports_.undefined_source(step, 0, "a value that was never written decides a branch", "branch");
-  }
   if (probe_.is_tracing()) probe_.note_branch(step);
 }
 
@@ -228,9 +248,9 @@ void BlockChecker::reach_meeting(const isa::Step& step) {
 void BlockChecker::move_operand(const isa::Warp& warp, const isa::Slot& to, const isa::Slot& from,
                                 Mask lanes) {
   ShadowRegister* shadows = shadows_of(warp);
-  ShadowRegister& destination = shadows[to.offset / ShadowedStep::kBytesPerShadow];
+  ShadowRegister& destination = shadows[to.offset / kBytesPerShadow];
   if (from.if_constant != 0) return destination.clear(lanes);
-  destination.copy(shadows[from.offset / ShadowedStep::kBytesPerShadow], lanes);
+  destination.copy(shadows[from.offset / kBytesPerShadow], lanes);
 }
 
 void BlockChecker::arrive(const isa::Warp& warp) {

@@ -54,11 +54,20 @@ bool place_together(const ShadowedStep& step, Placed& access, Regions& regions) 
   const u64 start = isa::window_base(step.warp, region->space) + region->start;
   const u64 stride = isa::window_stride(step.warp, region->space);
   const u64 last = region->size - access.bytes;
-  u64 misplaced = 0;
-  for_each_lane(access.lanes, [&](unsigned lane) {
-    const u64 address = access.addresses[lane];
-    misplaced |= u64{address - start - lane * stride > last} | (address & (access.alignment - 1));
-  });
+  u64 outside = 0;
+  u64 all_bits = 0;
+  // An offset below 0 or above the last has its top bit set in one of these two.
+  const auto look_at = [&](unsigned lane, u64 own_start) {
+    const u64 offset = access.addresses[lane] - own_start;
+    outside |= offset | (last - offset);
+    all_bits |= access.addresses[lane];
+  };
+  if (access.lanes == kAllLanes && stride == 0) {
+    for (unsigned lane = 0; lane < kWarpSize; ++lane) look_at(lane, start);
+  } else {
+    for_each_lane(access.lanes, [&](unsigned lane) { look_at(lane, start + lane * stride); });
+  }
+  const u64 misplaced = outside >> 63 | (all_bits & (access.alignment - 1));
   access.common = misplaced == 0 ? region : nullptr;
   return misplaced == 0;
 }

@@ -90,6 +90,7 @@ CheckedKernel::CheckedKernel(Checker& checker, const ptx::Module& module,
     plan.is_ordinary = instruction.is(ptx::kPure | ptx::kReadsState | ptx::kCollective) &&
                        instruction.op != Op::WarpSync && !instruction.accesses_memory() &&
                        plan.pointer_rule < PointerRule::Variable;
+    note_operands(operation, plan);
     if (!interp::has_footprint(instruction)) continue;
     plan.site = sites_.size();
     if (instruction.op == Op::CopyBytes) add_site(instruction, true);
@@ -98,6 +99,21 @@ CheckedKernel::CheckedKernel(Checker& checker, const ptx::Module& module,
         flow::any_marked(instruction.results, guesses)) {
       sites_.back().scope = Scope::Device;
     }
+  }
+}
+
+void CheckedKernel::note_operands(const isa::Operation& operation, Plan& plan) const {
+  const flow::Instruction& instruction = *operation.instruction;
+  const size_t results = instruction.results.size();
+  plan.is_small = plan.is_ordinary && instruction.sources.size() <= plan.source_shadows.size() &&
+                  (results == 1 || (results == 2 && instruction.op == Op::Setp &&
+                                    !instruction.results[1].is_present()));
+  if (plan.is_small) plan.result_shadow = operation.results[0].offset / kBytesPerShadow;
+  for (size_t i = 0; i < plan.source_shadows.size(); ++i) {
+    const bool is_register =
+        i < instruction.sources.size() && operation.sources[i].if_constant == 0;
+    plan.source_shadows[i] =
+        is_register ? operation.sources[i].offset / kBytesPerShadow : shadows_per_warp() - 1;
   }
 }
 

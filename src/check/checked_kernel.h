@@ -24,10 +24,19 @@ enum class PointerRule : u8 {
   Symbol,
 };
 
+// Each word of a warp's registers has a shadow. One more, the last, stands for all constants.
+constexpr u32 kBytesPerShadow = isa::register_bytes(flow::Storage::Word);
+
 struct Plan {
   static constexpr u32 kNoSite = ~u32{0};
 
   bool is_ordinary = true;  // only its operands matter to the checker
+
+  // If it is ordinary, and has no more operands than these.
+  bool is_small = false;
+  std::array<u32, 3> source_shadows{};
+  u32 result_shadow = 0;
+
   PointerRule pointer_rule = PointerRule::None;
   u32 site = kNoSite;  // if it accesses memory. A bulk copy's read has the next
 };
@@ -52,6 +61,7 @@ class CheckedKernel {
   const interp::Code& code() const { return code_; }
   const std::string& name() const { return name_; }
 
+  u32 shadows_per_warp() const { return code_.bytes_per_warp() / kBytesPerShadow + 1; }
   const Plan& plan_of(const isa::Operation& operation) const { return plans_[operation.number]; }
   std::span<const AccessSite> sites() const { return sites_; }
   const flow::Instruction& instruction_of(u32 site) const { return *site_instructions_[site]; }
@@ -65,6 +75,7 @@ class CheckedKernel {
   bool is_first_overflow() { return !has_overflowed_.exchange(true); }
 
  private:
+  void note_operands(const isa::Operation& operation, Plan& plan) const;
   void add_site(const flow::Instruction& access, bool writes);
 
   Checker& checker_;

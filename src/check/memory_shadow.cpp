@@ -1,5 +1,7 @@
 #include "check/memory_shadow.h"
 
+#include "isa/access.h"
+
 namespace softwarp::check {
 namespace {
 
@@ -36,10 +38,39 @@ inline MemoryShadow::Window* MemoryShadow::window_of(const Region& region) {
   return region.space == Space::Local ? &local_ : nullptr;
 }
 
-bool MemoryShadow::may_be_undefined(const Region& region) {
-  const Window* window = window_of(region);
-  return window != nullptr ? !window->bits.empty()
-                           : region.written && !region.written->is_all_defined();
+// A quick answer, which may be no when it could be yes.
+bool MemoryShadow::is_all_defined(const Placed& access) {
+  if (access.common == nullptr) return false;
+  const Window* window = window_of(*access.common);
+  if (window == nullptr) {
+    const WrittenBits* written = access.common->written.get();
+    return written == nullptr || written->is_all_defined() ||
+           (access.is_one_stretch() &&
+            written->is_defined(access.addresses[0], u64{kWarpSize} * access.bytes));
+  }
+  if (window->bits.empty()) return true;
+  if (access.bytes % sizeof(u32) != 0) return false;
+  const u64 to_shadow = reinterpret_cast<u64>(window->bits.data()) - window->start;
+  u32 bits = 0;
+  for (u64 offset = to_shadow; offset != to_shadow + access.bytes; offset += sizeof(u32)) {
+    const auto look_at = [&](unsigned lane) {
+      bits |= isa::read_memory<u32>(access.addresses[lane] + offset);
+    };
+    if (access.lanes != kAllLanes) {
+      for_each_lane(access.lanes, look_at);
+      continue;
+    }
+#pragma GCC unroll 8
+    for (unsigned lane = 0; lane < kWarpSize; ++lane) look_at(lane);
+  }
+  return bits == 0;
+}
+
+// The usual store of a warp covers one stretch. Returns whether it has dealt with it.
+bool MemoryShadow::define_stretch(const Placed& access) {
+  if (access.common == nullptr || !access.is_one_stretch()) return false;
+  define(*access.common, access.addresses[0], u64{kWarpSize} * access.bytes);
+  return true;
 }
 
 inline u64 MemoryShadow::undefined_bits(const Region& region, u64 address, u32 bytes) {
@@ -68,17 +99,22 @@ inline void MemoryShadow::set(const Region& region, u64 address, u32 bytes, u64 
 void MemoryShadow::before(const ShadowedStep& step, const Placed& access) {
   if (step.instruction().op == Op::St) return store(step, access);
   if (is_update(step.instruction())) return update(step, access);
-  if (access.writes) define(access);
+  for_each_lane(access.writes ? access.lanes : 0, [&](unsigned lane) {
+    define(access.region(lane), access.addresses[lane], access.bytes);
+  });
 }
 
 void MemoryShadow::store(const ShadowedStep& step, const Placed& access) {
   const u32 bytes = ptx::bytes_of(step.instruction().type());
+  Mask undefined = 0;
+  for (size_t source = 1; source < step.source_count(); ++source)
+    undefined |= step.source_shadow(source).undefined_lanes();
+  const bool is_done =
+      (undefined & access.lanes) == 0 && (define_stretch(access) || is_all_defined(access));
   for (size_t source = 1; source < step.source_count(); ++source) {
     const ShadowRegister& shadow = step.source_shadow(source);
     const u64 offset = (source - 1) * bytes;
-    const bool changes_nothing = access.common != nullptr && !may_be_undefined(*access.common) &&
-                                 (shadow.undefined_lanes() & access.lanes) == 0;
-    for_each_lane(changes_nothing ? 0 : access.lanes, [&](unsigned lane) {
+    for_each_lane(is_done ? 0 : access.lanes, [&](unsigned lane) {
       set(access.region(lane), access.addresses[lane] + offset, bytes,
           shadow.undefined_bits(lane) & low_bits(8 * bytes), step.source_cell(source, lane));
     });
@@ -96,6 +132,8 @@ void MemoryShadow::store(const ShadowedStep& step, const Placed& access) {
 // Arithmetic leaves undefined memory undefined. What may set it, or some of its bits, defines it.
 void MemoryShadow::update(const ShadowedStep& step, const Placed& access) {
   using enum ptx::Mod;
+  updated_bits_ = {};
+  if (is_all_defined(access)) return;
   const bool defines = step.instruction().modifiers.has_any({Exch, And, Or});
   for_each_lane(access.lanes, [&](unsigned lane) {
     const Region& region = access.region(lane);
@@ -105,14 +143,11 @@ void MemoryShadow::update(const ShadowedStep& step, const Placed& access) {
   });
 }
 
-void MemoryShadow::define(const Placed& access) {
-  for_each_lane(access.lanes, [&](unsigned lane) {
-    const Region& region = access.region(lane);
-    if (region.written) region.written->define(access.addresses[lane], access.bytes);
-    Window* window = window_of(region);
-    if (window == nullptr || window->bits.empty()) return;
-    std::fill_n(&window->bits[access.addresses[lane] - window->start], access.bytes, 0);
-  });
+void MemoryShadow::define(const Region& region, u64 address, u64 bytes) {
+  if (region.written) region.written->define(address, bytes);
+  Window* window = window_of(region);
+  if (window != nullptr && !window->bits.empty())
+    std::fill_n(&window->bits[address - window->start], bytes, 0);
 }
 
 void MemoryShadow::after(const ShadowedStep& step, const Placed& access) {
@@ -132,7 +167,7 @@ void MemoryShadow::after(const ShadowedStep& step, const Placed& access) {
 }
 
 void MemoryShadow::load(const ShadowedStep& step, const Placed& access) {
-  if (access.common != nullptr && !may_be_undefined(*access.common)) return;
+  if (is_all_defined(access)) return;
   const flow::Instruction& instruction = step.instruction();
   const u32 size = ptx::bytes_of(instruction.type());
   for (u32 offset = 0; offset < access.bytes; offset += size) {
@@ -153,6 +188,7 @@ void MemoryShadow::tag_pointers(const ShadowedStep& step, const Placed& access) 
   for (size_t i = 0; i < step.result_count(); ++i) {
     if (!step.instruction().results[i].is_present()) continue;
     const u64* values = step.result<u64>(i);
+    if (spills_.empty() && !Regions::may_be_pointers(values)) continue;
     for_each_lane(access.lanes, [&](unsigned lane) {
       const auto spill =
           spills_.empty() ? spills_.end() : spills_.find(access.addresses[lane] + i * sizeof(u64));

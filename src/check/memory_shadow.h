@@ -29,12 +29,13 @@ class MemoryShadow {
   };
 
   Window* window_of(const Region& region);
-  bool may_be_undefined(const Region& region);
+  bool is_all_defined(const Placed& access);
   u64 undefined_bits(const Region& region, u64 address, u32 bytes);
   void set(const Region& region, u64 address, u32 bytes, u64 undefined, u64 value);
   void store(const ShadowedStep& step, const Placed& access);
   void update(const ShadowedStep& step, const Placed& access);
-  void define(const Placed& access);
+  void define(const Region& region, u64 address, u64 bytes);
+  bool define_stretch(const Placed& access);
   void load(const ShadowedStep& step, const Placed& access);
   void tag_pointers(const ShadowedStep& step, const Placed& access);
 

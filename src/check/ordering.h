@@ -40,6 +40,9 @@ class Ordering {
   // All of the block's accesses from before this happen before all that it does from now on.
   Time floor() const { return floor_; }
 
+  // If not, nothing of other blocks is known.
+  bool has_clocks() const { return has_clocks_; }
+
   // Whether what `thread` of `block` did at `time` happens before what `viewer` does now. A
   // thread's own past is not recorded here.
   bool knows(u32 viewer, u64 block, u32 thread, Time time) const {

@@ -11,8 +11,6 @@ constexpr u64 kLargestAdjustment = 1 << 16;
 // Anything larger that is subtracted from a pointer is another pointer.
 constexpr i64 kLargestOffset = i64{1} << 40;
 
-Tag sum(Tag a, Tag b) { return a == kNoTag ? b : b == kNoTag ? a : kBlurred; }
-
 Tag difference(const ShadowedStep& step, unsigned lane, Tag a, Tag b) {
   if (b != kNoTag) return a == b && a != kBlurred ? kNoTag : kBlurred;
   const auto subtracted = static_cast<i64>(step.source_cell(1, lane));
@@ -23,7 +21,7 @@ Tag adjusted(const ShadowedStep& step, unsigned lane, Tag a, Tag b) {
   const u64 other = step.source_cell(a == kNoTag ? 0 : 1, lane);
   const u64 changed = step.instruction().op == ptx::Op::And ? ~other : other;
   const u64 width = low_bits(ptx::bits_of(step.instruction().type()));
-  return (changed & width) < kLargestAdjustment ? sum(a, b) : kNoTag;
+  return (changed & width) < kLargestAdjustment ? tag_of_sum(a, b) : kNoTag;
 }
 
 Tag converted(const flow::Instruction& conversion, Tag tag) {
@@ -40,7 +38,7 @@ Tag tag_of(const ShadowedStep& step, PointerRule rule, unsigned lane, const Tags
     case PointerRule::Convert:
       return converted(step.instruction(), a);
     case PointerRule::Sum:
-      return sum(a, b);
+      return tag_of_sum(a, b);
     case PointerRule::Difference:
       return difference(step, lane, a, b);
     case PointerRule::ScaledSum:
@@ -87,13 +85,13 @@ ResultTags::ResultTags(const ShadowedStep& step, PointerRule rule, Regions& regi
   }
   Tags tags{};
   const size_t count = std::min(step.source_count(), tags.size());
-  bool is_common = !depends_on_values(rule);
+  bool is_common = true;
   for (size_t i = 0; i < count && is_common; ++i) {
     const std::optional<Tag> tag = step.source_shadow(i).common_tag(step.active);
     is_common = tag.has_value();
     tags[i] = tag.value_or(kNoTag);
   }
-  if (is_common) {
+  if (is_common && (tags == Tags{} || !depends_on_values(rule))) {
     common_ = tag_of(step, rule, first_lane(step.active), tags);
     return;
   }

@@ -6,6 +6,8 @@
 
 namespace softwarp::check {
 
+constexpr Tag tag_of_sum(Tag a, Tag b) { return a == kNoTag ? b : b == kNoTag ? a : kBlurred; }
+
 // The tags of an operation's first result. They are found before it runs, and set after.
 class ResultTags {
  public:

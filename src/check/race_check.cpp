@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "isa/access.h"
 #include "isa/indivisible.h"
 #include "isa/mbarrier.h"
@@ -63,7 +65,7 @@ void RaceCheck::before(const ShadowedStep& step, const Placed& access, const Acc
   if (const Mask lanes = lanes_that_can_race(access); lanes != 0 && has_room()) {
     races_.begin_access(site);
     site.is_plain_store ? add_stores(step, access, site, lanes)
-                        : add_reads_and_updates(step, access, lanes);
+                        : races_.add(step.thread(0), access, lanes);
     for (const Race& race : races_.found()) {
       const unsigned lane = race.thread % kWarpSize;
       Spot spot = access.spot(step.warp, lane);
@@ -74,32 +76,25 @@ void RaceCheck::before(const ShadowedStep& step, const Placed& access, const Acc
   if (site.scope != Scope::Weak && site.writes) publish(step, access, site);
 }
 
-// Two lanes that read one place are all that a cell would keep.
-void RaceCheck::add_reads_and_updates(const ShadowedStep& step, const Placed& access, Mask lanes) {
-  std::array<u64, 2> before{};
-  for_each_lane(lanes, [&](unsigned lane) {
-    const u64 address = access.addresses[lane];
-    if (!access.writes && address == before[0] && address == before[1]) return;
-    before = {before[1], address};
-    races_.add(step.thread(lane), address, access.bytes);
-  });
-}
-
 void RaceCheck::add_stores(const ShadowedStep& step, const Placed& access, const AccessSite& site,
                            Mask lanes) {
   const flow::Instruction& store = step.instruction();
   const u32 bytes = ptx::bytes_of(store.type());
   const bool may_store = site.scope == Scope::Weak && !isa::is_indivisible(store);
-  for_each_lane(lanes, [&](unsigned lane) {
-    const u64 address = access.addresses[lane];
-    for (size_t i = 1; i < step.source_count(); ++i) {
-      races_.add_store(step.thread(lane), address + (i - 1) * bytes, bytes,
-                       step.source_cell(i, lane), may_store);
+  for (u32 i = 1; i < step.source_count(); ++i) {
+    isa::Lanes<u64> values;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+    if (ShadowedStep::is_long(store.sources[i])) {
+      std::copy_n(step.source<u64>(i), kWarpSize, values.begin());
+    } else {
+      std::copy_n(step.source<u32>(i), kWarpSize, values.begin());
     }
-    if (!site.is_asynchronous) return;
-    copies_.resize(launch_.state().block.count());
+    races_.add_store(step.thread(0), access, lanes, (i - 1) * bytes, bytes, values, may_store);
+  }
+  if (!site.is_asynchronous) return;
+  copies_.resize(launch_.state().block.count());
+  for_each_lane(lanes, [&](unsigned lane) {
     Copies& copies = copies_[step.thread(lane)];
-    copies.unfinished.push_back({address, access.bytes, copies.groups});
+    copies.unfinished.push_back({access.addresses[lane], access.bytes, copies.groups});
   });
 }
 

@@ -38,7 +38,6 @@ class RaceCheck {
   };
 
   bool has_room();
-  void add_reads_and_updates(const ShadowedStep& step, const Placed& access, Mask lanes);
   void add_stores(const ShadowedStep& step, const Placed& access, const AccessSite& site,
                   Mask lanes);
   void publish(const ShadowedStep& step, const Placed& access, const AccessSite& site);

@@ -8,7 +8,9 @@
 #include <span>
 
 #include "check/history_pages.h"
+#include "check/plain_words.h"
 #include "check/record.h"
+#include "interp/footprint.h"
 
 namespace softwarp::check {
 
@@ -54,11 +56,13 @@ class Races {
 
   void begin_access(const AccessSite& site);
 
-  void add(u32 thread, u64 address, u32 bytes);
+  // For what is no plain store. Lane 0 is `first_thread`.
+  void add(u32 first_thread, const interp::Footprint& access, Mask lanes);
 
-  // For one element of a plain store. If `may_store`, this stores it too, so that the next writer
-  // finds record and value together.
-  void add_store(u32 thread, u64 address, u32 bytes, u64 value, bool may_store);
+  // For one element of a plain store, which lies `offset` into it. If `may_store`, this stores it
+  // too, so that the next writer finds record and value together.
+  void add_store(u32 first_thread, const interp::Footprint& access, Mask lanes, u32 offset,
+                 u32 bytes, const isa::Lanes<u64>& values, bool may_store);
 
   std::span<const Race> found() const { return found_; }
 
@@ -109,6 +113,14 @@ class Races {
 
   void add_words(u32 thread, u64 address, u32 bytes, const Element* element);
   GlobalCell& global_cell(u64 word);
+  SharedCell* shared_cell(u64 word);
+  Time& saturation_of(const SharedCell& cell) { return saturated_before_[&cell - shared_.data()]; }
+  Mask unsaturated_lanes(const interp::Footprint& access, Mask lanes) const;
+  Mask add_narrow_stretch(u32 first_thread, const interp::Footprint& access,
+                          const isa::Lanes<u64>* values);
+  Mask unsaturated_updates(u32 first_thread, const interp::Footprint& access, Mask lanes);
+  bool read_plainly(const PlainWords& plain, u64 word, u64 record);
+  std::optional<PlainWords> as_plain_words(u32 bytes) const;
   void visit_shared(SharedCell& cell, Visit& visit, const Element* element);
   void visit_global(GlobalCell& cell, Visit& visit, const Element* element);
   template <size_t kSlots>
@@ -133,9 +145,9 @@ class Races {
 
   u64 shared_start_ = 0;
   std::vector<SharedCell> shared_;
-  u64 last_page_number_ = ~u64{0};
-  HistoryPage* last_page_ = nullptr;
-  std::unordered_map<u64, std::vector<Repeaters>> repeaters_;  // by word
+  std::vector<Time> saturated_before_;  // for each of those; see PlainWords::is_saturated
+  std::array<std::pair<u64, HistoryPage*>, 256> recent_pages_{};  // with their numbers
+  std::unordered_map<u64, std::vector<Repeaters>> repeaters_;     // by word
 
   const AccessSite* site_ = nullptr;
   u64 record_ = 0;  // with no thread or bytes

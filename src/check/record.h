@@ -54,6 +54,9 @@ class RecordLayout {
     return u64{site} << Record::kSiteShift | block << block_shift_ | u64{time} << time_shift_;
   }
 
+  u64 block_field() const { return block_mask_ << block_shift_; }
+  u64 time_field() const { return ~low_bits(time_shift_); }
+
   u32 site(u64 record) const { return record >> Record::kSiteShift & site_mask_; }
   u64 block(u64 record) const { return record >> block_shift_ & block_mask_; }
   Time time(u64 record) const { return record >> time_shift_; }

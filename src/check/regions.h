@@ -1,6 +1,7 @@
 // The things that a block's pointers point into: allocations, variables, and whole windows.
 #pragma once
 
+#include <algorithm>
 #include <unordered_map>
 
 #include "check/launch_checker.h"
@@ -49,6 +50,15 @@ class Regions {
 
   // For a 64-bit value from memory, which is a pointer if it lies in an allocation.
   Tag of_value(u64 value) { return allocations_.may_hold(value) ? of_pointer(value) : kNoTag; }
+
+  // Of 32 such values. Most are not.
+  static bool may_be_pointers(const u64* values) {
+    constexpr unsigned kAddressBits = 47;
+    constexpr u64 kLowestPointer = u64{1} << 32;
+    return std::any_of(values, values + kWarpSize, [](u64 value) {
+      return value >> kAddressBits == 0 && value >= kLowestPointer;
+    });
+  }
 
   // For an access in `space` that has no tag. Null if nothing is there.
   const Region* around(const isa::Warp& warp, unsigned lane, ptx::Space space, u64 address);

@@ -88,10 +88,10 @@ class ShadowRegister {
   std::unique_ptr<Details> lanes_;
 };
 
+inline constinit const ShadowRegister kOfConstant;
+
 // A step of the interpreter, with the shadows of its warp's registers.
 struct ShadowedStep : isa::Step {
-  static constexpr u32 kBytesPerShadow = isa::register_bytes(flow::Storage::Word);
-
   ShadowRegister* shadows;
 
   size_t source_count() const { return instruction().sources.size(); }
@@ -99,7 +99,6 @@ struct ShadowedStep : isa::Step {
   u32 thread(unsigned lane) const { return warp.index * kWarpSize + lane; }
 
   const ShadowRegister& source_shadow(size_t index) const {
-    static const ShadowRegister kOfConstant;
     const isa::Slot& slot = operation.sources[index];
     return slot.if_constant != 0 ? kOfConstant : shadows[slot.offset / kBytesPerShadow];
   }

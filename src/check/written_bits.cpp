@@ -14,7 +14,10 @@ constexpr u32 kChunk = sizeof(u64);
 }  // namespace
 
 WrittenBits::WrittenBits(u64 address, u64 size)
-    : address_(address), size_(round_up(size, kChunk)), pages_(ceil_div(size, kPageBytes)) {
+    : address_(address),
+      end_(address + size),
+      size_(round_up(size, kChunk)),
+      pages_(ceil_div(size, kPageBytes)) {
   std::memset(reinterpret_cast<void*>(address), static_cast<u8>(kPattern), size_);
 }
 
@@ -60,6 +63,16 @@ bool WrittenBits::was_written_unseen(u64 offset) const {
   return ((isa::read_memory<u64>(address_ + start) ^ kPattern) & recorded_bits(start, kChunk)) != 0;
 }
 
+// It may say no for a stretch of several pages.
+bool WrittenBits::is_defined(u64 address, u64 bytes) const {
+  const u64 within = (address - address_) % kPageBytes;
+  const u8* page = pages_[(address - address_) / kPageBytes].load(std::memory_order_acquire);
+  if (page == kFresh || within + bytes > kPageBytes) return false;
+  u8 bits = 0;
+  for (u64 at = within; page != kDefined && at < within + bytes; ++at) bits |= page[at];
+  return bits == 0;
+}
+
 u64 WrittenBits::undefined_bits(u64 address, u32 bytes) const {
   const u64 bits = recorded_bits(address - address_, bytes);
   return bits == 0 || was_written_unseen(address - address_) ? 0 : bits;
@@ -79,7 +92,7 @@ void WrittenBits::set(u64 address, u32 bytes, u64 undefined, u64 value) {
 }
 
 void WrittenBits::define(u64 address, u64 bytes) {
-  const u64 end = address - address_ + bytes;
+  const u64 end = bytes != 0 && address + bytes == end_ ? size_ : address - address_ + bytes;
   for (u64 offset = address - address_; offset < end;) {
     const u64 page = offset / kPageBytes;
     const u64 page_end = std::min((page + 1) * kPageBytes, size_);

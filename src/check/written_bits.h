@@ -21,6 +21,8 @@ class WrittenBits {
 
   bool is_all_defined() const { return defined_pages_ == pages_.size(); }
 
+  bool is_defined(u64 address, u64 bytes) const;
+
   // For up to 8 bytes, in the order of memory.
   u64 undefined_bits(u64 address, u32 bytes) const;
 
@@ -50,7 +52,8 @@ class WrittenBits {
   bool was_written_unseen(u64 offset) const;
 
   const u64 address_;
-  const u64 size_;
+  const u64 end_;   // of what the program can reach
+  const u64 size_;  // in whole chunks
   std::vector<std::atomic<u8*>> pages_;
   std::atomic<u64> defined_pages_ = 0;
 

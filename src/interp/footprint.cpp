@@ -20,8 +20,10 @@ void find_addresses(const isa::Step& step, Footprint& footprint) {
     const u32* offsets = step.source<u32>(footprint.pointer);
     const u64 stride = isa::window_stride(step.warp, space);
     for (unsigned lane = 0; lane < kWarpSize; ++lane) {
-      footprint.addresses[lane] = start + static_cast<i32>(offsets[lane]) + lane * stride;
+      footprint.addresses[lane] = start + static_cast<i32>(offsets[lane]);
     }
+    for (unsigned lane = 0; stride != 0 && lane < kWarpSize; ++lane)
+      footprint.addresses[lane] += lane * stride;
   } else {
     const u64* bases = step.source<u64>(footprint.pointer);
     for (unsigned lane = 0; lane < kWarpSize; ++lane)

@@ -15,6 +15,14 @@ struct Footprint {
   bool writes = false;
   bool is_collective = false;
   isa::Lanes<u64> addresses;  // on the host
+
+  // Whether all 32 lie side by side.
+  bool is_one_stretch() const {
+    u64 differences = lanes ^ kAllLanes;
+    for (unsigned lane = 1; lane < kWarpSize; ++lane)
+      differences |= (addresses[lane] - addresses[lane - 1]) ^ bytes;
+    return differences == 0;
+  }
 };
 
 inline bool has_footprint(const flow::Instruction& instruction) {

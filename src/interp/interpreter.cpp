@@ -57,7 +57,7 @@ Outcome Interpreter::run_groups() {
 }
 
 // Returns false if the lanes are to stop before the step.
-bool Interpreter::announce(Counter counter, Mask lanes) {
+inline bool Interpreter::announce(Counter counter, Mask lanes) {
   const Step& step = code_->steps()[counter];
   const isa::Step announced{step.operation, *warp_, registers_, lanes};
   if (shuffle_ != nullptr && step.kind == Step::Kind::Run &&
