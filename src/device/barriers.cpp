@@ -6,18 +6,21 @@ namespace softwarp::device {
 
 WarpMask Barriers::arrive(isa::Warp& warp) {
   if (observer_ != nullptr) observer_->arrive(warp);
-  const isa::Arrival arrival = std::exchange(warp.arrival, {});
+  const isa::Arrival& arrival = warp.arrival;
+  const unsigned index = arrival.barrier;
   const WarpMask self = WarpMask{1} << warp.index;
-  Barrier& barrier = barriers_[arrival.barrier];
-  in_use_ |= 1U << arrival.barrier;
-  barrier.waiting |= arrival.waits ? self : 0;
+  const WarpMask passing = arrival.waits ? 0 : self;
+  Barrier& barrier = barriers_[index];
+  in_use_ |= 1U << index;
+  barrier.waiting |= self ^ passing;
   barrier.arrived += kWarpSize;
   barrier.expected = arrival.threads;
   if (arrival.voters != 0) {
     barrier.tally.voters += std::popcount(arrival.voters);
     barrier.tally.ayes += std::popcount(arrival.ayes);
   }
-  return release_if_complete(arrival.barrier) | (arrival.waits ? 0 : self);
+  warp.arrival = {};
+  return release_if_complete(index) | passing;
 }
 
 WarpMask Barriers::arrive_plainly(WarpMask warps) {

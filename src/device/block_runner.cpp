@@ -125,8 +125,8 @@ void BlockRunner::run_blocks() {
   }
 }
 
-unsigned BlockRunner::next_of(WarpMask warps) {
-  const u32 skipped = shuffle_ != nullptr ? shuffle_->below(std::popcount(warps)) : 0;
+unsigned BlockRunner::any_of(WarpMask warps) {
+  const u32 skipped = shuffle_->below(std::popcount(warps));
   for (u32 i = 0; i < skipped; ++i) warps &= warps - 1;
   return first_lane(warps);
 }
@@ -147,8 +147,9 @@ void BlockRunner::run_rounds() {
     bool has_polled = false;
     bool has_paused = false;
     for (WarpMask rest = unusual | (round & ~compiled); rest != 0;) {
-      isa::Warp& warp = warps_[next_of(rest)];
-      rest &= ~(WarpMask{1} << warp.index);
+      const unsigned number = shuffle_ != nullptr ? any_of(rest) : first_lane(rest);
+      isa::Warp& warp = warps_[number];
+      rest &= ~(WarpMask{1} << number);
       round_.running = &warp;
       switch (has_lane(unusual, warp.index) ? attend_to_stop(warp) : run_interpreted(warp)) {
         case Outcome::Arrived:

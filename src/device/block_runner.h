@@ -33,7 +33,7 @@ class BlockRunner : private isa::BlockState {
   void advance();
   void run_blocks();
   void run_rounds();
-  unsigned next_of(WarpMask warps);
+  unsigned any_of(WarpMask warps);
   void report_stuck_warps();
   bool run_together();
   WarpMask run_compiled(WarpMask round);

@@ -21,6 +21,15 @@ Step::Kind kind_of(const flow::Instruction& instruction) {
   }
 }
 
+// An arrival starts out as `bar.sync 0` would leave it.
+bool changes_nothing(const flow::Instruction& instruction) {
+  const auto is_zero = [](const flow::Operand& source) {
+    return source.is_constant() && source.bits == 0;
+  };
+  return instruction.op == ptx::Op::Barrier && instruction.has(ptx::Mod::Sync) &&
+         std::ranges::all_of(instruction.sources, is_zero);
+}
+
 }  // namespace
 
 Code::Code(const flow::Program& program, Simd simd, int turns_per_pause)
@@ -43,7 +52,7 @@ Code::Code(const flow::Program& program, Simd simd, int turns_per_pause,
       counters_[id].push_back(steps_.size());
       if (std::ranges::binary_search(invariants.instructions, flow::Position{id, index})) {
         invariants_.push_back(decode(block.code[index]));
-      } else {
+      } else if (program.tuning.is_for_checker || !changes_nothing(block.code[index])) {
         add_step(block.code[index], {id, index});
       }
     }

@@ -107,8 +107,13 @@ bool Interpreter::run_group(Counter counter, Mask lanes) {
         return poll(counter + 1, lanes);
       case Step::Kind::Branch: {
         const Mask taken = lanes & isa::true_lanes(words_of(step.operation.sources[0]));
-        if ((taken == lanes || taken == 0) && goes_on_at(step.targets[taken == 0 ? 1 : 0]))
+        // As branches, these are predicted. An index would make all that follows wait for the test.
+        if (taken == lanes) {
+          asm volatile("");
+          if (goes_on_at(step.targets[0])) continue;
+        } else if (taken == 0 && goes_on_at(step.targets[1])) {
           continue;
+        }
         place(step.targets[0], taken, State::Ready);
         place(step.targets[1], lanes & ~taken, State::Ready);
         return true;

@@ -210,6 +210,11 @@ HANDLER(CvtFloat) {
   if (instruction.type() == Type::F32 && instruction.types[1] == Type::F64) {
     return floatwise(instruction, [](f64 a) { return static_cast<f32>(a); });
   }
+  if (instruction.types[1] == Type::F32 && !rounds_to_integer(instruction)) {
+    if (instruction.type() == Type::F32) return floatwise(instruction, [](f32 a) { return a; });
+    if (instruction.type() == Type::F64)
+      return floatwise(instruction, [](f32 a) { return f64{a}; });
+  }
   const Handlers handlers = for_cell(instruction.types[1], [&]<class Source>(Source) {
     return choose_float_conversion<Source>(instruction);
   });

@@ -6,7 +6,7 @@
 #include "flow/assumptions.h"
 #include "isa/address_loops.h"
 #include "isa/indivisible.h"
-#include "isa/quick_load.h"
+#include "isa/quick_access.h"
 
 namespace softwarp::isa {
 namespace {
@@ -108,14 +108,22 @@ HANDLER(Ld) {
                                        : for_count<Load, T>(instruction.results.size());
   };
   const Type type = instruction.type();
-  const bool is_word = ptx::bytes_of(type) == sizeof(u32) && instruction.results.size() == 1;
-  const Handlers handlers = is_word           ? quick_word_load<Load<u32, 1>>(instruction.space)
-                            : is_signed(type) ? for_size<i8, i16, u32, u64>(type, visit)
-                                              : for_size<u8, u16, u32, u64>(type, visit);
+  if (ptx::bytes_of(type) == sizeof(u32) && instruction.results.size() == 1) {
+    if (instruction.space == Space::Shared)
+      return quickly<detail::load_shared_words, Load<u32, 1>>();
+    if (!flow::is_window(instruction.space))
+      return quickly<detail::load_flat_words, Load<u32, 1>>();
+  }
+  const Handlers handlers = is_signed(type) ? for_size<i8, i16, u32, u64>(type, visit)
+                                            : for_size<u8, u16, u32, u64>(type, visit);
   return handlers.with_setting(flow::loaded_parameter(instruction) ? 1 : 0);
 }
 
 HANDLER(St) {
+  if (ptx::bytes_of(instruction.type()) == sizeof(u32) && instruction.sources.size() == 2 &&
+      !flow::is_window(instruction.space)) {
+    return quickly<detail::store_flat_words, Store<u32, 1>>();
+  }
   return for_size<u8, u16, u32, u64>(instruction.type(), [&]<class T>(T) {
     return is_indivisible(instruction) ? warpwise_scalar(WholeStore<T>{})
                                        : for_count<Store, T>(instruction.sources.size() - 1);

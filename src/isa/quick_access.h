@@ -1,5 +1,5 @@
-// The commonest load, of a word for each lane of a full warp, in a third of the instructions that
-// the general handler needs to find that out.
+// The commonest accesses, of a word for each lane of a full warp, in a third of the instructions
+// that the general handlers need to find that out.
 #pragma once
 
 #include <immintrin.h>
@@ -50,13 +50,14 @@ namespace detail {
   return true;
 }
 
-// The whole warp is side by side in one page, so it faults in its first lane or not at all.
-[[gnu::target("avx2")]] inline bool load_flat_words(const Step& step) {
+// If the whole warp is side by side in one page, it faults in its first lane or not at all. Returns
+// its start, or null.
+[[gnu::target("avx2")]] inline std::byte* flat_words(const Step& step) {
   constexpr u64 kLastLane = (kWarpSize - 1) * sizeof(u32);
   const u64* bases = step.source<u64>(0);
   const u64 start = bases[0] + step.instruction().offset;
   if (bases[kWarpSize - 1] - bases[0] != kLastLane || (start ^ (start + kLastLane + 3)) >= 4096) {
-    return false;
+    return nullptr;
   }
   const __m256i first = _mm256_set1_epi64x(static_cast<i64>(bases[0]));
   __m256i differences = _mm256_setzero_si256();
@@ -64,21 +65,34 @@ namespace detail {
     const __m256i steps = _mm256_setr_epi64x(16 * i, 16 * i + 4, 16 * i + 8, 16 * i + 12);
     differences |= _mm256_add_epi64(first, steps) ^ vector_at(bases, i);
   }
-  if (_mm256_testz_si256(differences, differences) == 0) return false;
+  if (_mm256_testz_si256(differences, differences) == 0) return nullptr;
   Access& record = begin_access(step);
   record.lanes = 1;
   record.addresses[0] = start;
   std::atomic_signal_fence(std::memory_order_seq_cst);
-  const auto* words = reinterpret_cast<const std::byte*>(start);
+  auto* words = reinterpret_cast<std::byte*>(start);
   __builtin_prefetch(words + kPrefetchBytes);
   __builtin_prefetch(words + kPrefetchBytes + 64);
-  for (unsigned i = 0; i < 4; ++i) write_vector(step, i, vector_at(words, i));
-  return true;
+  return words;
+}
+
+[[gnu::target("avx2")]] inline bool load_flat_words(const Step& step) {
+  const std::byte* words = flat_words(step);
+  for (unsigned i = 0; words != nullptr && i < 4; ++i) write_vector(step, i, vector_at(words, i));
+  return words != nullptr;
+}
+
+[[gnu::target("avx2")]] inline bool store_flat_words(const Step& step) {
+  auto* vectors = reinterpret_cast<__m256i*>(flat_words(step));
+  for (unsigned i = 0; vectors != nullptr && i < 4; ++i) {
+    _mm256_storeu_si256(vectors + i, vector_at(step.source<u32>(1), i));
+  }
+  return vectors != nullptr;
 }
 
 template <bool (*kTry)(const Step&), Handler kGeneral>
-[[gnu::flatten, gnu::target("avx2")]] void load_quickly(const Operation& operation, Warp& warp,
-                                                        std::byte* registers, Mask active) {
+[[gnu::flatten, gnu::target("avx2")]] void try_first(const Operation& operation, Warp& warp,
+                                                     std::byte* registers, Mask active) {
   if (active == kAllLanes && kTry({operation, warp, registers, active})) return;
   // Called through a pointer, it stays out of line.
   Handler general = kGeneral;
@@ -88,21 +102,12 @@ template <bool (*kTry)(const Step&), Handler kGeneral>
 
 }  // namespace detail
 
-// `General` is the body of the handler for all other cases.
-template <class General>
-Handlers quick_word_load(Space space) {
+// `General` is the body of the handler for the cases that `kTry` leaves.
+template <bool (*kTry)(const Step&), class General>
+Handlers quickly() {
   using namespace detail;
-  Handlers handlers = warpwise(General{});
-  Handler& avx2 = handlers.by_simd[static_cast<u8>(Simd::Avx2)];
-  Handler& avx512 = handlers.by_simd[static_cast<u8>(Simd::Avx512)];
-  if (space == Space::Shared) {
-    avx2 = load_quickly<load_shared_words, run_avx2<General>>;
-    avx512 = load_quickly<load_shared_words, run_avx512<General>>;
-  } else if (!flow::is_window(space)) {
-    avx2 = load_quickly<load_flat_words, run_avx2<General>>;
-    avx512 = load_quickly<load_flat_words, run_avx512<General>>;
-  }
-  return handlers;
+  return {{run_baseline<General>, try_first<kTry, run_avx2<General>>,
+           try_first<kTry, run_avx512<General>>}};
 }
 
 }  // namespace softwarp::isa
