@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+
 from cuda.bindings import nvjitlink
 
 SOFTWARP = Path(__file__).parents[2] / "build/bin/softwarp"
