@@ -18,9 +18,15 @@ using Kind = Definition::Kind;
 
 constexpr std::array kKindNames = {"header", "variable", "function", "kernel", "fragment"};
 
-Program read_program(std::vector<ptx::Source> sources, Vocabulary& words) {
+Program read_program(std::vector<ptx::Source> sources, Vocabulary& words,
+                     std::vector<std::string>& notes) {
   Program program;
-  for (ptx::Source& source : sources) read_unit(std::move(source), words, program);
+  for (ptx::Source& source : sources) {
+    for (const u32 line : read_unit(std::move(source), words, program)) {
+      notes.push_back(fmt::format("{}:{} is not a whole statement, and is compared word for word",
+                                  program.units.back().source->name, line));
+    }
+  }
   return program;
 }
 
@@ -67,8 +73,8 @@ u64 weight_of(const Definition& code) {
 }
 
 struct Side {
-  Side(std::vector<ptx::Source> sources, Vocabulary& words)
-      : program(read_program(std::move(sources), words)),
+  Side(std::vector<ptx::Source> sources, Vocabulary& words, std::vector<std::string>& notes)
+      : program(read_program(std::move(sources), words, notes)),
         resources(program, words),
         is_wanted(program.definitions.size(), true) {}
 
@@ -91,8 +97,8 @@ class Comparer {
  public:
   Comparer(std::vector<ptx::Source> left, std::vector<ptx::Source> right, const Options& options)
       : options_(options),
-        left_(std::move(left), words_),
-        right_(std::move(right), words_),
+        left_(std::move(left), words_, result_.notes),
+        right_(std::move(right), words_, result_.notes),
         symbols_(left_.program, right_.program) {}
 
   Comparison compare() && {
@@ -190,12 +196,12 @@ class Comparer {
   }
 
   const Options& options_;
+  Comparison result_;
   Vocabulary words_;
   Side left_;
   Side right_;
   Symbols symbols_;
   std::map<std::pair<Kind, u64>, Item> items_;  // in the order in which they are shown
-  Comparison result_;
 };
 
 }  // namespace

@@ -5,13 +5,13 @@
 
 #include "base/float_environment.h"
 #include "diff/builder.h"
-#include "diff/declarations.h"
+#include "diff/cuts.h"
+#include "diff/headings.h"
+#include "diff/keywords.h"
 #include "diff/names.h"
 #include "diff/places.h"
-#include "diff/scanner.h"
 #include "diff/titles.h"
 #include "image/lines.h"
-
 #include "ptx/limits.h"
 #include "ptx/parse.h"
 
@@ -25,10 +25,9 @@ using Token = ptx::Token;
 // Before this, the version changes what some text means.
 constexpr unsigned kFirstNeutralVersion = 31;
 
-using Words = std::initializer_list<std::string_view>;
-const Words kLinkages = {".visible", ".extern", ".weak", ".common"};
-const Words kFunctions = {".entry", ".func"};
-const Words kSpaces = {".global", ".const", ".shared", ".local", ".param", ".reg", ".align"};
+bool has_linkage(const std::vector<Atom>& heading) {
+  return !heading.empty() && heading[0].operand == 0;
+}
 
 class Reader {
  public:
@@ -39,37 +38,32 @@ class Reader {
         is_fragment_(!unit_.module),
         lexer_(*unit_.source),
         scanner_(lexer_, words, is_fragment_),
-        declarations_(lexer_, words, unit_.source->text.size()) {}
+        declarations_(lexer_, words, unit_.source->text.size()),
+        cuts_(is_fragment_ ? Cuts(*unit_.source) : Cuts()) {}
 
-  void read() {
+  std::vector<u32> read() && {
     while (at_statement()) {
-      if (lexer_.at(".version") && !is_fragment_) {
+      if (at_scrap()) {
+        read_fragment();
+      } else if (lexer_.at(".version") && !is_fragment_) {
         read_head();
       } else if (lexer_.at(".pragma") && !is_fragment_) {
         scanner_.scan_to_semicolon();
-        append(header_, directive(), scanner_.atoms());
+        append(header_, scanner_.directive(line_), scanner_.atoms());
       } else if (lexer_.at(".alias")) {
         read_alias();
-      } else if (!is_fragment_ || at_symbol() || lexer_.at(".shared")) {
+      } else if (!is_fragment_ || at_symbol(lexer_) || lexer_.at(".shared")) {
         read_symbol();
       } else {
         read_fragment();
       }
     }
     if (!is_fragment_) add_header();
+    return std::move(cut_lines_);
   }
 
  private:
-  bool at_any(Words words) const { return std::ranges::count(words, lexer_.peek().text) != 0; }
-  bool at_symbol() const {
-    return at_any(kLinkages) || at_any(kFunctions) || at_any({".global", ".const", ".alias"});
-  }
-
-  // For what the scanner has just read.
-  Statement directive(Role role = Role::Directive) {
-    const u32 word = static_cast<u32>(scanner_.atoms().front().id);
-    return {.role = role, .opcode = word, .mnemonic = word, .line = line_};
-  }
+  bool at_scrap() const { return cuts_.scrap_end(lexer_) != nullptr; }
 
   // Skips line information, and notes the line of the statement that follows it.
   bool at_statement() {
@@ -79,7 +73,7 @@ class Reader {
   }
 
   void read_head() {
-    while (at_any({".version", ".target", ".address_size"})) {
+    while (at_any(lexer_, {".version", ".target", ".address_size"})) {
       const Token first = lexer_.take();
       std::vector<Atom> atoms{scanner_.word(first.text)};
       do {
@@ -127,9 +121,9 @@ class Reader {
 
   void read_symbol() {
     std::vector<Atom> linkage;
-    if (at_any(kLinkages)) linkage.push_back(scanner_.word(lexer_.take().text));
-    if (at_any(kFunctions)) return read_function(std::move(linkage));
-    if (!at_any(kSpaces)) lexer_.fail_expected("a function or a variable");
+    if (at_linkage(lexer_)) linkage.push_back(scanner_.word(lexer_.take().text));
+    if (at_function(lexer_)) return read_function(std::move(linkage));
+    if (!at_space(lexer_)) lexer_.fail_expected("a function or a variable");
     const ptx::Location location = lexer_.peek().location;
     scanner_.scan_to_semicolon();
     for (Declarator& declarator : declarations_.split(scanner_.atoms(), location)) {
@@ -169,60 +163,12 @@ class Reader {
     if (atoms.size() != 3) lexer_.fail(location, "'.alias' takes two names");
     const u32 alias = find_or_add(Kind::Function, atoms[1].text);
     for (Atom& atom : atoms) resolve_in_module(atom);
-    append(program_.definitions[alias], directive(), atoms);
-  }
-
-  struct Heading {
-    std::vector<Atom> atoms;
-    std::vector<std::pair<Statement, Declarator>> parameters;
-    std::vector<std::pair<Statement, std::vector<Atom>>> directives;
-    u32 line = 0;
-  };
-
-  void read_parameters(Heading& heading, bool are_results) {
-    if (!lexer_.accept("(") || lexer_.accept(")")) return;
-    do {
-      const ptx::Location location = lexer_.peek().location;
-      line_ = location.line;
-      if (!at_any(kSpaces)) lexer_.fail_expected("a parameter");
-      scanner_.scan_parameter();
-      const Statement statement = directive(Role::Parameter);
-      for (Declarator& declarator : declarations_.split(scanner_.atoms(), location)) {
-        if (are_results) declarator.atoms.insert(declarator.atoms.begin(), scanner_.word("->"));
-        heading.parameters.emplace_back(statement, std::move(declarator));
-      }
-    } while (lexer_.accept(","));
-    lexer_.expect(")");
-  }
-
-  Heading read_heading(std::vector<Atom> linkage) {
-    Heading heading{.atoms = std::move(linkage), .line = line_};
-    heading.atoms.push_back(scanner_.word(lexer_.take().text, 1));
-    if (lexer_.at(".attribute")) {
-      for (int depth = 0; depth > 0 || heading.atoms.back().text != ")";) {
-        if (lexer_.at(Token::Kind::End)) lexer_.expect(")");
-        depth += int{lexer_.at("(")} - int{lexer_.at(")")};
-        heading.atoms.push_back(scanner_.word(lexer_.take().text, 1));
-      }
-    }
-    read_parameters(heading, true);
-    const Token name = lexer_.expect(Token::Kind::Name, "a name");
-    heading.atoms.push_back({name.text, 0, 2, Atom::Kind::Name, Atom::Gap::Space});
-    read_parameters(heading, false);
-    // A declaration needs no ';' before the next statement.
-    while (lexer_.at(Token::Kind::Word) && !at_symbol() && !at_any(kSpaces) &&
-           !at_any({".section", ".file"})) {
-      line_ = lexer_.peek().location.line;
-      scanner_.scan_heading_directive();
-      heading.directives.emplace_back(directive(), scanner_.atoms());
-    }
-    return heading;
+    append(program_.definitions[alias], scanner_.directive(line_), atoms);
   }
 
   void read_function(std::vector<Atom> linkage) {
-    const bool is_internal = linkage.empty();
     const Kind kind = lexer_.at(".entry") ? Kind::Kernel : Kind::Function;
-    Heading heading = read_heading(std::move(linkage));
+    Heading heading = read_heading(lexer_, scanner_, declarations_, std::move(linkage));
     const ptx::Location location = lexer_.peek().location;
     const bool has_body = lexer_.accept("{");
     if (!has_body) lexer_.accept(";");
@@ -232,23 +178,31 @@ class Reader {
       if (has_body) lexer_.fail(location, ptx::quote(function.name) + " is already defined");
       return;
     }
+    inherit_linkage(heading, function);
+    const bool is_internal = !has_linkage(heading.atoms);
     function.is_defined = has_body;
     function.name_counts = kind == Kind::Kernel || !is_internal || !has_body || is_fragment_;
     name(function, heading.atoms.back());
 
     Builder builder(scopes_, words_, is_fragment_);
-    builder.add({.role = Role::Heading, .line = heading.line}, heading.atoms);
+    builder.add({.role = Role::Heading, .line = line_}, heading.atoms);
     for (auto& [statement, declarator] : heading.parameters) {
       check_new(builder.declare(declarator.name(), declarator.register_type), declarator.name());
       declarator.name().writes = true;
       builder.add(statement, declarator.atoms);
     }
     add_directives(heading, function, builder);
-    if (has_body) read_body(builder, false);
+    if (has_body) read_body(builder);
     builder.finish(function);
   }
 
   // What a declaration says holds for the definition too.
+  static void inherit_linkage(Heading& heading, const Definition& declared) {
+    if (has_linkage(declared.atoms) && !has_linkage(heading.atoms)) {
+      heading.atoms.insert(heading.atoms.begin(), declared.atoms.front());
+    }
+  }
+
   static void add_directives(const Heading& heading, const Definition& declared, Builder& builder) {
     std::set<u32> words;
     for (const auto& [statement, atoms] : heading.directives) {
@@ -266,40 +220,71 @@ class Reader {
                         .is_defined = true,
                         .unit = static_cast<u32>(program_.units.size() - 1)};
     Builder builder(scopes_, words_, true);
-    read_body(builder, true);
+    read_bare_statements(builder);
     builder.finish(fragment);
     if (fragment.size() > 0) program_.definitions.push_back(std::move(fragment));
   }
 
-  // Bare statements may start and end within any scope.
-  void read_body(Builder& builder, bool is_bare) {
-    if (!is_bare) places_.forget();
-    while (at_statement() && !(is_bare && at_symbol())) {
-      if (lexer_.at("{")) {
-        if (builder.depth() > ptx::kMaxScopeDepth) {
-          lexer_.fail(
-              lexer_.peek().location,
-              "more than the limit of " + std::to_string(ptx::kMaxScopeDepth) + " nested scopes");
-        }
-        lexer_.take();
-        builder.open_scope();
-      } else if (!lexer_.accept("}")) {
+  void read_body(Builder& builder) {
+    places_.forget();
+    while (at_statement() && !(builder.depth() == 1 && lexer_.accept("}"))) read_statement(builder);
+  }
+
+  // They may start and end within any scope. A variable among them does not part them, since
+  // registers live on across it.
+  void read_bare_statements(Builder& builder) {
+    for (bool is_in_body = false; at_statement();) {
+      if (at_scrap() || !at_symbol(lexer_)) {
+        is_in_body = !at_scrap() && !(lexer_.at("}") && builder.depth() <= 2);
         read_statement(builder);
-      } else if (builder.depth() > 1) {
-        builder.close_scope();
-      } else if (!is_bare) {
+      } else if (is_in_body && at_variable()) {
+        read_symbol();
+      } else {
         return;
       }
     }
   }
 
+  bool at_variable() const {
+    ptx::Lexer ahead = lexer_;
+    if (at_linkage(ahead)) ahead.take();
+    return at_space(ahead);
+  }
+
+  void open_scope(Builder& builder) {
+    const ptx::Location location = lexer_.take().location;
+    if (builder.depth() > ptx::kMaxScopeDepth) {
+      lexer_.fail(location, "more than the limit of " + std::to_string(ptx::kMaxScopeDepth) +
+                                " nested scopes");
+    }
+    builder.open_scope();
+  }
+
+  void read_scrap(Builder& builder) {
+    scanner_.scan_scrap(cuts_.scrap_end(lexer_));
+    std::vector<Atom>& atoms = scanner_.atoms();
+    // It may be the end of a branch.
+    const auto last = atoms.end() - (atoms.size() > 1 && atoms.back().text == ";" ? 2 : 1);
+    if (last->kind == Atom::Kind::Name && cuts_.is_label(last->text)) {
+      for (Atom& atom : std::span(last, atoms.end())) atom.operand = 1;
+    }
+    builder.add({.ends_block = true, .line = line_}, atoms, true);
+    cut_lines_.push_back(line_);
+  }
+
   void read_statement(Builder& builder) {
-    if (lexer_.at(".pragma")) {
+    if (at_scrap()) {
+      read_scrap(builder);
+    } else if (lexer_.at("{")) {
+      open_scope(builder);
+    } else if (lexer_.accept("}")) {
+      if (builder.depth() > 1) builder.close_scope();
+    } else if (lexer_.at(".pragma")) {
       scanner_.scan_to_semicolon();
-      builder.add(directive(), scanner_.atoms());
+      builder.add(scanner_.directive(line_), scanner_.atoms());
     } else if (lexer_.at(Token::Kind::Word)) {
       read_local_declaration(builder);
-    } else if (lexer_.at(Token::Kind::Name) && lexer_.peek_second().text == ":") {
+    } else if (at_label(lexer_)) {
       read_labelled(builder);
     } else {
       Statement statement = scanner_.scan_instruction();
@@ -315,10 +300,10 @@ class Reader {
   }
 
   void read_local_declaration(Builder& builder) {
-    if (!at_any(kSpaces)) lexer_.fail_expected("an instruction or a declaration");
+    if (!at_space(lexer_)) lexer_.fail_expected("an instruction or a declaration");
     const ptx::Location location = lexer_.peek().location;
     scanner_.scan_to_semicolon();
-    Statement statement = directive();
+    Statement statement = scanner_.directive(line_);
     for (Declarator& declarator : declarations_.split(scanner_.atoms(), location)) {
       Atom& name = declarator.name();
       if (declarator.register_type != 0) {
@@ -341,7 +326,7 @@ class Reader {
     if (!is_prototype && !names_labels && !lexer_.at(".calltargets"))
       return builder.add_label(label);
     scanner_.scan_to_semicolon();
-    Statement statement = directive();
+    Statement statement = scanner_.directive(line_);
     std::vector<Atom> atoms{{label.text}, scanner_.word(":")};
     atoms.back().gap = Atom::Gap::None;
     check_new(builder.declare(atoms[0]), atoms[0]);
@@ -365,6 +350,8 @@ class Reader {
   ptx::Lexer lexer_;
   Scanner scanner_;
   Declarations declarations_;
+  Cuts cuts_;
+  std::vector<u32> cut_lines_;
   ptx::Scopes scopes_;
   Definition header_;
   PlaceReader places_{lexer_, program_};
@@ -377,18 +364,19 @@ bool has_version(std::string_view text) {
 
 }  // namespace
 
-void read_unit(ptx::Source source, Vocabulary& words, Program& program) {
+std::vector<u32> read_unit(ptx::Source source, Vocabulary& words, Program& program) {
   Unit& unit = program.units.emplace_back();
   // The parser has the message for a text that is too long.
   if (has_version(source.text) || source.text.size() > ptx::kMaxTextBytes) {
     unit.module = ptx::parse(std::move(source));
     unit.source = unit.module->source;
   } else {
+    blank_cut_remarks(source.text);
     blank_title(source.text);
     unit.source = std::make_shared<const ptx::Source>(std::move(source));
   }
   const FloatEnvironment environment;
-  Reader(words, program).read();
+  return Reader(words, program).read();
 }
 
 }  // namespace softwarp::diff

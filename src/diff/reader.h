@@ -5,7 +5,8 @@
 
 namespace softwarp::diff {
 
-// Adds a unit. A module must be valid; of a fragment only the syntax is checked. Throws ptx::Error.
-void read_unit(ptx::Source source, Vocabulary& words, Program& program);
+// Adds a unit. A module must be valid; of a fragment only the syntax is checked. Returns the lines
+// on which a fragment has a piece of a statement. Throws ptx::Error.
+std::vector<u32> read_unit(ptx::Source source, Vocabulary& words, Program& program);
 
 }  // namespace softwarp::diff

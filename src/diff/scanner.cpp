@@ -168,6 +168,19 @@ void Scanner::scan_heading_directive() {
   } while (lexer_.at(Token::Kind::Number) || lexer_.at(",") || lexer_.at(ptx::kWarpSizeName));
 }
 
+void Scanner::scan_scrap(const char* end) {
+  start();
+  while (!lexer_.at(Token::Kind::End) && lexer_.peek().text.begin() < end) {
+    const Token token = lexer_.take();
+    const bool is_name = token.kind == Token::Kind::Name;
+    // The number in `%r<5>` changes with the registers' names.
+    const bool is_count =
+        atoms_.size() > 1 && atoms_.back().text == "<" && atoms_.end()[-2].text.starts_with('%');
+    add(token.text, is_name ? Kind::Name : Kind::Word,
+        is_name || is_count ? 0 : words_.number_of(token.text));
+  }
+}
+
 void Scanner::scan_token(bool is_call) {
   if (lexer_.at(Token::Kind::End)) lexer_.expect(";");
   if (lexer_.accept(",")) {

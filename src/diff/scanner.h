@@ -15,10 +15,17 @@ class Scanner {
   // These replace atoms(). Commas outside brackets separate operands.
   Statement scan_instruction();  // the guard is operand 0, and the opcode operand 1
   void scan_to_semicolon();
-  void scan_parameter();          // up to a ',' or ')'
-  void scan_heading_directive();  // such as `.maxntid 256, 1, 1`
+  void scan_parameter();             // up to a ',' or ')'
+  void scan_heading_directive();     // such as `.maxntid 256, 1, 1`
+  void scan_scrap(const char* end);  // see cuts.h; all is operand 0
 
   std::vector<Atom>& atoms() { return atoms_; }
+
+  // For what was just scanned, unless that is an instruction.
+  Statement directive(u32 line, Statement::Role role = Statement::Role::Directive) const {
+    const auto first = static_cast<u32>(atoms_.front().id);
+    return {.role = role, .opcode = first, .mnemonic = first, .line = line};
+  }
 
   Atom word(std::string_view text, u32 operand = 0) {
     return {text, words_.number_of(text), operand, Atom::Kind::Word, Atom::Gap::Space};

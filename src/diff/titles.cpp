@@ -10,8 +10,10 @@ bool is_title(std::string_view line) {
   line = line.substr(start, line.find_last_not_of(" \t") + 1 - start);
   const std::string_view word = line.substr(0, line.find_first_of(" \t.:"));
   const bool is_label = line.substr(word.size()).starts_with(':');
-  return line.find_first_of(".@{}/") != 0 && line.find_first_of(";%") == std::string_view::npos &&
-         !is_label && ptx::forms_of(word).empty();
+  const bool is_within_call = line == "(" || (word == line && line.ends_with(','));
+  return !is_within_call && line.find_first_of(".@{}/") != 0 &&
+         line.find_first_of(";%") == std::string_view::npos && !is_label &&
+         ptx::forms_of(word).empty();
 }
 
 void blank_title(std::string& text) {

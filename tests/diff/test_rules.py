@@ -206,3 +206,67 @@ def test_one_edit_in_a_run_of_the_same_instruction(compare, length):
 )  # fmt: skip
 def test_fragments(compare, left, right, same):
     assert compare(left, right, same=same)["same"] == same
+
+
+@pytest.mark.parametrize("linkage", [".visible", ".weak"])
+def test_a_definition_has_the_linkage_of_its_declaration(compare, linkage):
+    declared = module(f"{linkage} .func f(); .func f() {{ ret; }}", "call f;")
+    assert counts(compare(declared, declared.replace(f"{linkage} .func", ".func"))) == CHANGED
+    compare(declared, module(f"{linkage} .func f() {{ ret; }}", "call f;"), same=True)
+
+
+@pytest.mark.parametrize("variable", [".global .u32 x;", ".extern .shared .b8 x[];"])
+def test_registers_live_on_across_a_variable_in_a_fragment(compare, variable):
+    text = f"mov.u32 %r1, 1;\nmov.u32 %r2, 2;\n{variable}\nst.u32 [x], %r1;"
+    assert counts(compare(text, text.replace("], %r1", "], %r2"))) == REWIRED
+
+
+WHOLE = """\
+.global .align 4 .b8 table[4] = {1, 2};
+.visible .entry k(
+ .param .u64 k_param_0,
+ .param .u32 k_param_1
+)
+{
+ .reg .b32 %r<4>;
+ .loc 1 20 3
+ // a remark
+ ld.global.v2.u32 {%r1, %r2}, [table];
+ @%p1 bra $L__BB0_2;
+ call.uni (retval0),
+ f,
+ (
+ param0
+ );
+$L__BB0_2:
+ ret;
+}
+"""
+
+
+@pytest.mark.parametrize("end", ["start", "end"])
+def test_a_fragment_may_be_cut_anywhere(compare, end):
+    body = "\n add.s32 %r1, %r2, 7;\n"
+    for at in range(len(WHOLE)):
+        text = WHOLE[at:] + body if end == "start" else body + WHOLE[:at]
+        assert compare(text, text.replace(", 7;", ", 8;"))["counts"]["changed"] == 1, text
+
+
+@pytest.mark.parametrize(
+    ("left", "right", "same"),
+    [
+        ("%r<16>;\nmov.u32 %r1, 1;", "%r<18>;\nmov.u32 %r3, 1;", True),
+        ("32 %r1, 5;\nst.u32 [x], %r1;", "32 %r7, 5;\nst.u32 [x], %r7;", True),
+        ("32 %r1, 5;\nst.u32 [x], %r1;", "32 %r1, 6;\nst.u32 [x], %r1;", False),
+        ("32 %r1, 5;\nst.u32 [x], %r1;", "32 %r1, 5;\nst.u32 [x], %r2;", False),
+        ("mov.u32 %r1, 1;\nst.u32 [x], %r1", "mov.u32 %r2, 1;\nst.u32 [x], %r2", True),
+        ("mov.u32 %r1, 1;\nst.u32 [x], 1", "mov.u32 %r1, 1;\nst.u32 [x], 2", False),
+        ("%p1 bra A;\nA: mov.u32 %r1, 1;", "%p2 bra B;\nB: mov.u32 %r1, 1;", True),
+        ("%p1 bra A;\nA: mov.u32 %r1, 1;", "%p1 bra A;\nmov.u32 %r1, 1;\nA:", False),
+        ("f,\n(\nparam0\n);\nmov.u32 %r1, 1;", "g,\n(\nparam0\n);\nmov.u32 %r1, 1;", False),
+    ],
+)
+def test_a_piece_of_a_statement_counts(compare, left, right, same):
+    notes = compare(left, right, same=same)["comparisons"][0]["notes"]
+    assert len(notes) == 2
+    assert "is not a whole statement" in notes[0]
