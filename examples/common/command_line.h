@@ -79,6 +79,7 @@ inline std::vector<std::string> parse_command_line(int argc, char** argv, const 
       std::exit(EXIT_SUCCESS);
     }
     if (found == ':') throw error(argv[optind - 1], " needs a value");
+    if (found != 0 && optopt != 0) throw error("unknown option '-", char(optopt), "'; see --help");
     if (found != 0) throw error("unknown option '", argv[optind - 1], "'; see --help");
     options[index].set(optarg);
   }

@@ -3,40 +3,89 @@
 
 #include <unistd.h>
 
+#include <array>
+#include <atomic>
 #include <cerrno>
+#include <csignal>
 #include <cstdio>
 #include <filesystem>
 #include <fstream>
+#include <optional>
+#include <stdexcept>
 #include <string>
 #include <system_error>
 
 namespace example {
 
+// The name of a file that is removed with this object, or when a signal ends the program.
+class Draft {
+ public:
+  explicit Draft(std::string name) : name_(std::move(name)), slot_(claim_slot(name_.c_str())) {
+    for (const int number : {SIGHUP, SIGINT, SIGPIPE, SIGTERM}) {
+      struct sigaction action{};
+      sigaction(number, nullptr, &action);
+      if (action.sa_handler == SIG_DFL) std::signal(number, remove_all);  // nohup ignores some
+    }
+  }
+  Draft(const Draft&) = delete;
+  Draft& operator=(const Draft&) = delete;
+
+  ~Draft() {
+    unlink(name_.c_str());
+    slot_ = nullptr;
+  }
+
+  const std::string& name() const { return name_; }
+
+ private:
+  // A signal handler may use atomics, but no lock and no allocation.
+  using Slot = std::atomic<const char*>;
+  static inline std::array<Slot, 32> slots_{};
+
+  static Slot& claim_slot(const char* name) {
+    for (Slot& slot : slots_) {
+      const char* empty = nullptr;
+      if (slot.compare_exchange_strong(empty, name)) return slot;
+    }
+    throw std::length_error("too many output files are open");
+  }
+
+  static void remove_all(int number) {
+    for (const Slot& slot : slots_) {
+      if (const char* name = slot) unlink(name);
+    }
+    std::signal(number, SIG_DFL);
+    std::raise(number);
+  }
+
+  std::string name_;
+  Slot& slot_;
+};
+
 class OutputFile {
  public:
   // Open it before the work starts: a bad path then costs no time.
   explicit OutputFile(const std::string& path) : path_(path) {
+    const std::filesystem::file_status old = std::filesystem::status(path_);
     // A device or a pipe cannot be replaced, and is written directly.
-    if (!std::filesystem::exists(path_) || std::filesystem::is_regular_file(path_)) {
+    if (!exists(old) || is_regular_file(old)) {
       path_ = std::filesystem::weakly_canonical(path_);  // a link's target is what gets replaced
-      draft_ = path_.string() + ".part" + std::to_string(getpid());
+      draft_.emplace(path_.string() + ".part" + std::to_string(getpid()));
     }
-    stream_.open(draft_.empty() ? path_ : draft_, std::ios::binary);
+    stream_.open(draft_ ? draft_->name() : path, std::ios::binary);
     if (!stream_) fail();
-  }
-  OutputFile(const OutputFile&) = delete;
-  OutputFile& operator=(const OutputFile&) = delete;
-
-  ~OutputFile() {
-    if (!draft_.empty()) std::remove(draft_.c_str());
+    if (is_regular_file(old)) {
+      std::error_code ignored;  // some file systems have no permissions
+      std::filesystem::permissions(draft_->name(), old.permissions(), ignored);
+    }
   }
 
   std::ostream& stream() { return stream_; }
 
   void commit() {
     stream_.close();
-    if (!stream_ || (!draft_.empty() && std::rename(draft_.c_str(), path_.c_str()) != 0)) fail();
-    draft_.clear();
+    if (!stream_ || (draft_ && std::rename(draft_->name().c_str(), path_.c_str()) != 0)) fail();
+    draft_.reset();
   }
 
  private:
@@ -45,7 +94,7 @@ class OutputFile {
   }
 
   std::filesystem::path path_;
-  std::filesystem::path draft_;
+  std::optional<Draft> draft_;
   std::ofstream stream_;
 };
 

@@ -9,6 +9,7 @@
 
 #include "../common/command_line.h"
 #include "../common/output_file.h"
+#include "../common/plain_text.h"
 
 namespace lanczos {
 namespace {
@@ -30,8 +31,10 @@ class Scanner {
       if (in_.bad()) fail_to_read();
       if (in_.gcount() == 0) return false;
       ++line_number_;
+      const std::string_view text(line_.data(), in_.gcount() - (in_.good() ? 1 : 0));
+      if (const char* fault = example::fault_in_line(text)) fail(fault);
       if (in_.fail()) fail("the line is longer than ", kLongestLine, " bytes");
-      split({line_.data(), static_cast<size_t>(in_.gcount() - (in_.eof() ? 0 : 1))});
+      split(text);
     } while (words_.empty());
     return true;
   }

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "../common/command_line.h"
+#include "../common/plain_text.h"
 
 namespace lj {
 
@@ -31,11 +32,8 @@ class LineReader {
     if (file_.gcount() == 0) return false;
     ++line_;
     const std::string_view text(buffer_.data(), file_.gcount() - (file_.good() ? 1 : 0));
-    if (text.find('\0') != text.npos) fail("not plain text; is the file compressed, or UTF-16?");
+    if (const char* fault = example::fault_in_line(text)) fail(fault);
     if (file_.fail()) fail("the line is longer than ", kLongestLine, " bytes");
-    if (text.find_first_not_of(kSpace, text.find('\r')) != text.npos) {
-      fail("lines must end with LF or CRLF, not with CR alone");
-    }
     const size_t hash = text.find('#');
     split(text.substr(0, hash), words_);
     if (hash != text.npos) split(text.substr(hash + 1), comment_);

@@ -184,6 +184,9 @@ def test_empty_rows_and_columns_cost_nothing(solve, result):
         (PATTERN.replace("coordinate", "array"), "must be 'coordinate', not 'array'"),
         (PATTERN.replace("pattern", "complex"), "not 'complex'"),
         (PATTERN.replace("general", "hermitian"), "not 'hermitian'"),
+        (PATTERN[:-1] + "\r2 2 1\r1 1\r", "A.mtx:1: lines must end with LF or CRLF"),
+        pytest.param(PATTERN[:-1] + "\r1 1" * 20000, "not with CR alone", id="long, with CR"),
+        pytest.param("\0".join(PATTERN), "compressed, or UTF-16?", id="UTF-16"),
         (PATTERN + "2 2\n", "A.mtx:2: expected the numbers of rows, columns and entries"),
         (PATTERN + "2 99999999999 1\n", "A.mtx:2: the number of columns must be from 1 to"),
         (PATTERN + "2 2 2000000000\n1 1\n", "A.mtx:3: the file ends after 1 of 2000000000"),
@@ -210,6 +213,8 @@ def test_a_bad_file_spoils_no_earlier_result(solve, tmp_path, result, text, mess
     ("arguments", "message"),
     [
         ("", "give either one matrix file or --generate"),
+        ("-out X.mtx", "unknown option '-o'"),
+        ("--outfile X.mtx", "unknown option '--outfile'"),
         ("A.mtx", "name a file for the result"),
         ("A.mtx --out X.mtx", "cannot read A.mtx: No such file"),
         (". --out X.mtx", "cannot read .: Is a directory"),
