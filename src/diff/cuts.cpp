@@ -56,9 +56,9 @@ void blank_cut_remarks(std::string& text) {
   if (first == kNowhere) return;
   const size_t last_line = text.rfind('\n', text.find_last_not_of(kBlanks)) + 1;
   const size_t last = text.find_first_not_of(kBlanks, last_line);
-  const bool is_place = text.compare(last, 5, ".loc ") == 0 || text.compare(last, 5, ".loc\t") == 0;
-  if (is_place && text.find(';', last) == kNowhere) blank_line_at(text, last);
-  if (text.compare(last, kNowhere, "/") == 0) blank_line_at(text, last);
+  const std::string word = text.substr(last, text.find_first_of(kBlanks, last) - last);
+  if ((word == ".loc" || word == "/") && text.find(';', last) == kNowhere)
+    blank_line_at(text, last);
   if (text.compare(first, 2, "/ ") == 0) blank_line_at(text, first);
 }
 

@@ -43,19 +43,17 @@ class Reader {
 
   std::vector<u32> read() && {
     while (at_statement()) {
-      if (at_scrap()) {
+      if (is_fragment_ && (at_scrap() || (!at_symbol(lexer_) && !lexer_.at(".shared")))) {
         read_fragment();
-      } else if (lexer_.at(".version") && !is_fragment_) {
+      } else if (lexer_.at(".version")) {
         read_head();
-      } else if (lexer_.at(".pragma") && !is_fragment_) {
+      } else if (lexer_.at(".pragma")) {
         scanner_.scan_to_semicolon();
         append(header_, scanner_.directive(line_), scanner_.atoms());
       } else if (lexer_.at(".alias")) {
         read_alias();
-      } else if (!is_fragment_ || at_symbol(lexer_) || lexer_.at(".shared")) {
-        read_symbol();
       } else {
-        read_fragment();
+        read_symbol();
       }
     }
     if (!is_fragment_) add_header();
@@ -227,7 +225,10 @@ class Reader {
 
   void read_body(Builder& builder) {
     places_.forget();
-    while (at_statement() && !(builder.depth() == 1 && lexer_.accept("}"))) read_statement(builder);
+    while (at_statement()) {
+      if (builder.depth() == 1 && lexer_.accept("}")) return;
+      read_statement(builder);
+    }
   }
 
   // They may start and end within any scope. A variable among them does not part them, since
@@ -235,7 +236,8 @@ class Reader {
   void read_bare_statements(Builder& builder) {
     for (bool is_in_body = false; at_statement();) {
       if (at_scrap() || !at_symbol(lexer_)) {
-        is_in_body = !at_scrap() && !(lexer_.at("}") && builder.depth() <= 2);
+        const bool may_end_function = lexer_.at("}") && builder.depth() <= 2;
+        is_in_body = !at_scrap() && !may_end_function;
         read_statement(builder);
       } else if (is_in_body && at_variable()) {
         read_symbol();

@@ -210,9 +210,9 @@ def test_fragments(compare, left, right, same):
 
 @pytest.mark.parametrize("linkage", [".visible", ".weak"])
 def test_a_definition_has_the_linkage_of_its_declaration(compare, linkage):
-    declared = module(f"{linkage} .func f(); .func f() {{ ret; }}", "call f;")
+    declared = module(f"{linkage} .func g(); .func g() {{ ret; }}", "call g;")
     assert counts(compare(declared, declared.replace(f"{linkage} .func", ".func"))) == CHANGED
-    compare(declared, module(f"{linkage} .func f() {{ ret; }}", "call f;"), same=True)
+    compare(declared, module(f"{linkage} .func g() {{ ret; }}", "call g;"), same=True)
 
 
 @pytest.mark.parametrize("variable", [".global .u32 x;", ".extern .shared .b8 x[];"])
@@ -261,8 +261,8 @@ def test_a_fragment_may_be_cut_anywhere(compare, end):
         ("32 %r1, 5;\nst.u32 [x], %r1;", "32 %r1, 5;\nst.u32 [x], %r2;", False),
         ("mov.u32 %r1, 1;\nst.u32 [x], %r1", "mov.u32 %r2, 1;\nst.u32 [x], %r2", True),
         ("mov.u32 %r1, 1;\nst.u32 [x], 1", "mov.u32 %r1, 1;\nst.u32 [x], 2", False),
-        ("%p1 bra A;\nA: mov.u32 %r1, 1;", "%p2 bra B;\nB: mov.u32 %r1, 1;", True),
-        ("%p1 bra A;\nA: mov.u32 %r1, 1;", "%p1 bra A;\nmov.u32 %r1, 1;\nA:", False),
+        ("%p1 bra A;\nA:\nmov.u32 %r1, 1;", "%p2 bra B;\nB:\nmov.u32 %r1, 1;", True),
+        ("%p1 bra A;\nA:\nmov.u32 %r1, 1;", "%p1 bra A;\nmov.u32 %r1, 1;\nA:", False),
         ("f,\n(\nparam0\n);\nmov.u32 %r1, 1;", "g,\n(\nparam0\n);\nmov.u32 %r1, 1;", False),
     ],
 )
