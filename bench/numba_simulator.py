@@ -17,10 +17,10 @@ import numpy as np  # type: ignore[import-not-found, unused-ignore]
 from numba import cuda, float32  # type: ignore[import-not-found, import-untyped, unused-ignore]
 
 BLOCK = 128
-VALUES = 8192
+VALUES = 2048
 TILE = 16
-SIDE = 48
-RUNS = 3
+SIDE = 32
+RUNS = 1 if os.environ.get("NUMBA_ENABLE_CUDASIM") == "1" else 5  # the simulator takes seconds
 
 
 def sum_blocks(values: Any, sums: Any) -> None:
@@ -97,7 +97,7 @@ def main() -> None:
         return
     ours = time_in_child(simulate=False)
     simulated = time_in_child(simulate=True)
-    print(f"Milliseconds, the best of {RUNS} launches. The first includes Numba's compiler.")
+    print("Milliseconds. softwarp's best launch, and its first, which includes Numba's compiler.")
     print(f"{'':16}{'simulator':>12}{'softwarp':>12}{'speed-up':>12}{'first':>12}")
     for name, seconds in ours.items():
         slow, fast, first = (1e3 * s for s in (min(simulated[name]), min(seconds), seconds[0]))
