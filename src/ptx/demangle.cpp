@@ -39,7 +39,11 @@ std::string bare_name(std::string_view demangled) {
   }
   if (name.ends_with(" const")) name.resize(name.rfind(' '));
   name.erase(0, name.rfind(' ') + 1);
-  return name.starts_with("::") ? name.substr(2) : name;  // an anonymous namespace was there
+  // An anonymous namespace, or the one that nvcc makes for a file's static functions.
+  const size_t scope_end = name.find("::");
+  const bool is_unnamed =
+      scope_end == 0 || (name.starts_with("_INTERNAL_") && scope_end != name.npos);
+  return is_unnamed ? name.substr(scope_end + 2) : name;
 }
 
 bool is_named_by(const std::string& name, const std::string& pattern) {

@@ -10,6 +10,7 @@
 #include <fstream>
 #include <map>
 
+#include "check/checker.h"
 #include "generated/generate.h"
 #include "ptx/parse.h"
 #include "support/engines.h"
@@ -73,8 +74,10 @@ u64 input_address() {
   return address;
 }
 
+constexpr size_t kOutputRoom = 4 << 20;
+
 std::span<std::byte> output_of(size_t bytes) {
-  static const std::span room = between_guard_pages(4 << 20);
+  static const std::span room = between_guard_pages(kOutputRoom);
   return room.last(bytes);
 }
 
@@ -82,6 +85,7 @@ std::span<std::byte> output_of(size_t bytes) {
 struct Way {
   Engine engine;
   bool one_thread_at_a_time = false;
+  device::Device* device = nullptr;  // if not the engine's usual one
 
   std::string name() const {
     return engine.name() + (one_thread_at_a_time ? " with one thread at a time" : "");
@@ -95,7 +99,7 @@ std::vector<Bytes> outputs(u64 seed, const RandomKernel& kernel, const Way& way)
                                         ? device::LaunchShape{{threads}, {1}}
                                         : device::LaunchShape{kernel.grid, kernel.block};
   const std::string& text = way.one_thread_at_a_time ? kernel.one_thread_ptx : kernel.ptx;
-  device::Device& device = way.engine.device();
+  device::Device& device = way.device != nullptr ? *way.device : way.engine.device();
   const device::Module module(device, ptx::parse({fmt::format("seed_{}.ptx", seed), text}));
 
   std::vector<Bytes> results;
@@ -201,6 +205,23 @@ TEST(RandomKernels, AgreeWithOptimisationsSwitchedOff) {
     const Engine plainer{device::Engine::Jit, host_simd(), choices[seed % choices.size()]};
     expect_agreement(seed, kernel, {engine_for(seed, device::Engine::Interpreter)}, {plainer});
   });
+}
+
+TEST(RandomKernels, AgreeAndRaiseNoAlarmWhenCheckedAndShuffled) {
+  const auto checker = std::make_shared<check::Checker>(check::Settings(), "");
+  device::Device device({.threads = Engine::kWorkers, .shuffle = setting("FIRST_SEED", 0)},
+                        checker);
+  const device::Purpose registered{device::MemoryKind::Registered};
+  device.memory().adopt(input_address() - kInputReach, 2 * u64{kInputReach}, registered);
+  device.memory().adopt(reinterpret_cast<u64>(output_of(kOutputRoom).data()), kOutputRoom,
+                        registered);
+  const Engine interpreter{device::Engine::Interpreter, host_simd()};
+  for_each_seed(kDefaultSeeds / 2, [&](u64 seed, const RandomKernel& kernel) {
+    expect_agreement(seed, kernel, {interpreter}, {interpreter, false, &device});
+  });
+  for (const check::Finding& finding : checker->reporter().report().findings) {
+    ADD_FAILURE() << render(finding);
+  }
 }
 
 // A predicate's first write, in an irreducible loop, is blended with a value that is not there yet.
