@@ -57,6 +57,15 @@ bool has_undefined_source(const ShadowedStep& step) {
   return (undefined & step.active) != 0 && !step.instruction().is(ptx::kReadsState);
 }
 
+// An atomic on a byte or a half swaps its whole word, and leaves the rest as it finds it.
+void accept_partly_written(const ShadowedStep& step) {
+  ShadowRegister& result = step.result_shadow(0);
+  const u64 all = low_bits(ptx::bits_of(step.instruction().type()));
+  for_each_lane(result.undefined_lanes() & step.active, [&](unsigned lane) {
+    if (result.undefined_bits(lane) != all) result.clear(Mask{1} << lane);
+  });
+}
+
 const u32* member_masks(const isa::Step& step) {
   return step.source<u32>(step.instruction().sources.size() - 1);
 }
@@ -112,6 +121,11 @@ void BlockChecker::compute(const ShadowedStep& step, const Plan& plan, bool has_
   step.run();
   step.clear_results();
   tags.apply(step);
+  if (plan.pointer_rule == PointerRule::Join && Regions::may_be_pointers(step.result<u64>(0))) {
+    for_each_lane(step.active, [&](unsigned lane) {
+      step.result_shadow(0).set_tag(Mask{1} << lane, regions_.of_value(step.result<u64>(0)[lane]));
+    });
+  }
   if (has_undefined) undefined_bits_.apply(step);
 }
 
@@ -155,6 +169,7 @@ void BlockChecker::access_memory(const ShadowedStep& step, u32 site_number) {
   if (refused != 0) give_zeros(step.with(refused));
   step.clear_results();
   memory_.after(step, access);
+  if (site.is_guess) accept_partly_written(step);
   if (races_) races_->after(step, access, site);
 }
 

@@ -43,7 +43,7 @@ void BlockReports::count_error() {
   }
 }
 
-void BlockReports::bad_access(Kind kind, const char* summary, const ShadowedStep& step,
+bool BlockReports::bad_access(Kind kind, const char* summary, const ShadowedStep& step,
                               const interp::Footprint& footprint, unsigned lane, Spot spot,
                               u64 count) {
   const flow::Instruction& access = step.instruction();
@@ -62,6 +62,7 @@ void BlockReports::bad_access(Kind kind, const char* summary, const ShadowedStep
     return finding;
   });
   if (is_heard && kind != Kind::Misaligned) count_error();
+  return is_heard;
 }
 
 void BlockReports::undefined_source(const ShadowedStep& step, size_t source, const char* summary,

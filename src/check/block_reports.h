@@ -24,7 +24,8 @@ class BlockReports {
   }
 
   // For one lane. The spot has no region if the address is in none.
-  void bad_access(Kind kind, const char* summary, const ShadowedStep& step,
+  // Returns false if the user has skipped or suppressed it.
+  bool bad_access(Kind kind, const char* summary, const ShadowedStep& step,
                   const interp::Footprint& footprint, unsigned lane, Spot spot, u64 count);
 
   // If a source is undefined in some lanes.

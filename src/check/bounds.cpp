@@ -95,17 +95,19 @@ Mask place(const ShadowedStep& step, Placed& access, Regions& regions, BlockRepo
     }
     faulty |= Mask{faults[lane].summary != nullptr} << lane;
   });
+  access.lanes &= ~refused;
   while (faulty != 0) {
     const unsigned first = first_lane(faulty);
     Mask alike = 0;
     for_each_lane(faulty, [&](unsigned lane) {
       alike |= Mask{faults[lane].summary == faults[first].summary} << lane;
     });
-    reports.bad_access(faults[first].kind, faults[first].summary, step, access, first, spots[first],
-                       std::popcount(alike));
+    const bool is_heard = reports.bad_access(faults[first].kind, faults[first].summary, step,
+                                             access, first, spots[first], std::popcount(alike));
+    // It may be the host's own memory, which some GPUs can reach.
+    if (!is_heard && spots[first].region == nullptr && !flow::is_window(space)) refused &= ~alike;
     faulty &= ~alike;
   }
-  access.lanes &= ~refused;
   return refused;
 }
 

@@ -37,6 +37,8 @@ PointerRule pointer_rule_of(const flow::Instruction& instruction) {
     case Op::Not:
     case Op::MulLo:
       return Blur;
+    case Op::Pack:
+      return ptx::bits_of(instruction.results[0].type) == 64 ? Join : None;
     case Op::VariableAddress:
       return Variable;
     case Op::SymbolAddress:
@@ -73,6 +75,14 @@ std::vector<bool> find_guesses(const flow::Graph& graph) {
   return guesses;
 }
 
+bool orders_a_group(const flow::Instruction& instruction) {
+  if (instruction.op == Op::Barrier)
+    return instruction.sources[1].is_register() || instruction.sources[1].bits != 0;
+  return instruction.op == Op::WarpSync || instruction.op == Op::Fence ||
+         instruction.op == Op::MbarrierTest ||
+         instruction.modifiers.has_any({Mod::Acquire, Mod::AcqRel});
+}
+
 }  // namespace
 
 CheckedKernel::CheckedKernel(Checker& checker, const ptx::Module& module,
@@ -91,21 +101,23 @@ CheckedKernel::CheckedKernel(Checker& checker, const ptx::Module& module,
                        instruction.op != Op::WarpSync && !instruction.accesses_memory() &&
                        plan.pointer_rule < PointerRule::Variable;
     note_operands(operation, plan);
+    has_groups_ |= orders_a_group(instruction);
     if (!interp::has_footprint(instruction)) continue;
     plan.site = sites_.size();
     if (instruction.op == Op::CopyBytes) add_site(instruction, true);
     add_site(instruction, instruction.is(ptx::kStores));
-    if (instruction.op == Op::Ld && sites_.back().scope == Scope::Weak &&
-        flow::any_marked(instruction.results, guesses)) {
-      sites_.back().scope = Scope::Device;
-    }
+    AccessSite& site = sites_.back();
+    site.is_guess = instruction.op == Op::AtomCas ||
+                    (instruction.op == Op::Ld && flow::any_marked(instruction.results, guesses));
+    if (site.is_guess && site.scope == Scope::Weak) site.scope = Scope::Device;
   }
 }
 
 void CheckedKernel::note_operands(const isa::Operation& operation, Plan& plan) const {
   const flow::Instruction& instruction = *operation.instruction;
   const size_t results = instruction.results.size();
-  plan.is_small = plan.is_ordinary && instruction.sources.size() <= plan.source_shadows.size() &&
+  plan.is_small = plan.is_ordinary && plan.pointer_rule != PointerRule::Join &&
+                  instruction.sources.size() <= plan.source_shadows.size() &&
                   (results == 1 || (results == 2 && instruction.op == Op::Setp &&
                                     !instruction.results[1].is_present()));
   if (plan.is_small) plan.result_shadow = operation.results[0].offset / kBytesPerShadow;

@@ -20,6 +20,7 @@ enum class PointerRule : u8 {
   Adjust,      // a few low bits may change
   Select,
   Blur,  // no longer a pointer into one thing, but perhaps part of one
+  Join,  // of halves, as after a shuffle: only its value says what it points into
   Variable,
   Symbol,
 };
@@ -64,6 +65,7 @@ class CheckedKernel {
   u32 shadows_per_warp() const { return code_.bytes_per_warp() / kBytesPerShadow + 1; }
   const Plan& plan_of(const isa::Operation& operation) const { return plans_[operation.number]; }
   std::span<const AccessSite> sites() const { return sites_; }
+  bool has_groups() const { return has_groups_; }  // see Races
   const flow::Instruction& instruction_of(u32 site) const { return *site_instructions_[site]; }
 
   std::shared_ptr<const Place> place_of(const flow::Instruction& instruction);
@@ -83,6 +85,7 @@ class CheckedKernel {
   const ptx::Function& function_;
   const interp::Code& code_;
   const std::string name_;
+  bool has_groups_ = false;
   std::vector<Plan> plans_;
   std::vector<AccessSite> sites_;
   std::vector<const flow::Instruction*> site_instructions_;

@@ -15,6 +15,15 @@ bool is_update(const flow::Instruction& access) {
   return access.op == Op::Atom || access.op == Op::AtomCas || access.op == Op::AtomHalf;
 }
 
+// The undefined bits that an atomic leaves, from those of the `old` value and the `given` one.
+u64 undefined_after(const flow::Instruction& update, u64 old, u64 given, u64 operand) {
+  using enum ptx::Mod;
+  if (update.has(Exch)) return given;
+  if (update.has(Or)) return (old & ~operand) | given;
+  if (update.has(And)) return (old & operand) | given;
+  return update.op == Op::AtomCas ? old : old | given;
+}
+
 }  // namespace
 
 MemoryShadow::MemoryShadow(const LaunchChecker& launch, Regions& regions)
@@ -118,28 +127,30 @@ void MemoryShadow::store(const ShadowedStep& step, const Placed& access) {
       set(access.region(lane), access.addresses[lane] + offset, bytes,
           shadow.undefined_bits(lane) & low_bits(8 * bytes), step.source_cell(source, lane));
     });
-    // Unoptimised code keeps every pointer in local memory. Others find their tags by their values.
-    for_each_lane(
-        bytes == sizeof(u64) ? shadow.tagged_lanes() & access.lanes : 0, [&](unsigned lane) {
-          if ((shadow.tag(lane) & kInWindow) == 0 || access.region(lane).space != Space::Local)
-            return;
-          spills_[access.addresses[lane] + offset] = {step.source_cell(source, lane),
-                                                      shadow.tag(lane)};
-        });
+    // Only pointers into global memory can find their tags again by their values.
+    for_each_lane(bytes == sizeof(u64) ? shadow.tagged_lanes() & access.lanes : 0,
+                  [&](unsigned lane) {
+                    if ((shadow.tag(lane) & kInWindow) == 0) return;
+                    spills_[access.addresses[lane] + offset] = {step.source_cell(source, lane),
+                                                                shadow.tag(lane)};
+                  });
   }
 }
 
-// Arithmetic leaves undefined memory undefined. What may set it, or some of its bits, defines it.
 void MemoryShadow::update(const ShadowedStep& step, const Placed& access) {
-  using enum ptx::Mod;
   updated_bits_ = {};
-  if (is_all_defined(access)) return;
-  const bool defines = step.instruction().modifiers.has_any({Exch, And, Or});
+  const size_t operand = step.source_count() - 1;
+  if ((step.source_shadow(operand).undefined_lanes() & access.lanes) == 0 && is_all_defined(access))
+    return;
   for_each_lane(access.lanes, [&](unsigned lane) {
     const Region& region = access.region(lane);
-    const u64 bits = updated_bits_[lane] =
+    const u64 old = updated_bits_[lane] =
         undefined_bits(region, access.addresses[lane], access.bytes);
-    if (bits != 0) set(region, access.addresses[lane], access.bytes, defines ? 0 : bits, 0);
+    const u64 given = step.source_undefined_bits(operand, lane);
+    if ((old | given) == 0) return;
+    const u64 bits =
+        undefined_after(step.instruction(), old, given, step.source_cell(operand, lane));
+    set(region, access.addresses[lane], access.bytes, bits & low_bits(8 * access.bytes), 0);
   });
 }
 

@@ -9,12 +9,23 @@ namespace softwarp::check {
 
 class PlainWords {
  public:
-  PlainWords(const RecordLayout& layout, const Ordering& ordering)
+  PlainWords(const RecordLayout& layout, const Ordering& ordering, bool has_groups)
       : block_(layout.block_field()),
         epoch_(block_ | layout.time_field()),
         floor_(layout.with_time(0, ordering.floor())),
         unfinished_(layout.with_time(0, layout.unfinished())),
-        knows_other_blocks_(ordering.has_clocks()) {}
+        knows_other_blocks_(ordering.has_clocks()),
+        has_groups_(has_groups) {}
+
+  // Whether `mine` is further from `first` than `second` is, and so less likely to be ordered with
+  // it.
+  bool is_further(u64 first, u64 second, u64 mine) const {
+    const u64 known = first ^ second;
+    const u64 offered = first ^ mine;
+    if (((known | offered) & block_) != 0) return (known & block_) == 0;
+    return has_groups_ ? (offered & Record::kThread) > (known & Record::kThread)
+                       : (known & kWarp) == 0 && (offered & kWarp) != 0;
+  }
 
   // Whether it has two reads that are as far apart as any can be, so that another adds nothing.
   template <size_t kSlots>
@@ -30,7 +41,7 @@ class PlainWords {
       const u64 a = cell[first];
       const u64 b = cell[first + 1];
       return ((((a ^ mine) | (b ^ mine)) & (epoch_ | kFlags)) | cell[first + 2]) == 0 &&
-             ((a ^ b) & kWarp) != 0;
+             ((a ^ b) & kWarp) != 0 && !has_groups_;
     }
   }
 
@@ -48,10 +59,7 @@ class PlainWords {
     if (a == 0 || is_past(a, mine)) return a == mine || replace(cell, first, head, a, mine);
     if (b == 0 || is_past(b, mine)) return b == mine || replace(cell, first + 1, head, b, mine);
     if (!is_beside(a, mine) || !is_beside(b, mine)) return false;
-    const bool is_further =
-        (a ^ b) & block_ ? false
-                         : ((a ^ mine) & (((a ^ b) & kWarp) != 0 ? block_ : block_ | kWarp)) != 0;
-    return !is_further || replace(cell, first + 1, head, b, mine);
+    return !is_further(a, b, mine) || replace(cell, first + 1, head, b, mine);
   }
 
   template <size_t kSlots>
@@ -115,6 +123,7 @@ class PlainWords {
   const u64 floor_;
   const u64 unfinished_;
   const bool knows_other_blocks_;
+  const bool has_groups_;
 };
 
 }  // namespace softwarp::check

@@ -39,7 +39,8 @@ RaceCheck::RaceCheck(LaunchChecker& launch, BlockReports& reports)
     : launch_(launch),
       reports_(reports),
       ordering_(launch.releases(), launch.state().grid.count()),
-      races_(ordering_, launch.history(), launch.kernel().sites(), launch.state().grid.count()) {}
+      races_(ordering_, launch.history(), launch.kernel().sites(), launch.state().grid.count(),
+             launch.kernel().has_groups()) {}
 
 void RaceCheck::begin_block(std::span<const isa::Warp> warps, u64 block) {
   const isa::LaunchState& state = launch_.state();

@@ -50,8 +50,12 @@ void Races::Element::store() const {
 }
 
 Races::Races(const Ordering& ordering, HistoryPages& pages, std::span<const AccessSite> sites,
-             u64 blocks)
-    : ordering_(ordering), pages_(pages), sites_(sites), layout_(sites.size(), blocks) {}
+             u64 blocks, bool has_groups)
+    : ordering_(ordering),
+      pages_(pages),
+      sites_(sites),
+      layout_(sites.size(), blocks),
+      has_groups_(has_groups) {}
 
 void Races::begin_block(u64 shared_start, u64 shared_bytes) {
   shared_start_ = shared_start;
@@ -191,7 +195,7 @@ inline void Races::insert(u64 record, Cell<kSlots>& cell) const {
       first_peer = &other;
       continue;
     }
-    if (distance_between(*first_peer, record) > distance_between(*first_peer, other))
+    if (PlainWords(layout_, ordering_, has_groups_).is_further(*first_peer, other, record))
       other = record;
     return;
   }
@@ -336,7 +340,7 @@ std::optional<PlainWords> Races::as_plain_words(u32 bytes) const {
   const bool is_plain =
       site_->scope == Scope::Weak && !site_->is_collective && !site_->is_asynchronous;
   if (!is_plain || bytes % kWordBytes != 0) return std::nullopt;
-  return PlainWords(layout_, ordering_);
+  return PlainWords(layout_, ordering_, has_groups_);
 }
 
 // A tile or a table is read over and over, and this keeps most of that away from the cells.
@@ -370,7 +374,7 @@ inline bool Races::read_plainly(const PlainWords& plain, u64 word, u64 record) {
 inline Mask Races::unsaturated_updates(u32 first_thread, const interp::Footprint& access,
                                        Mask lanes) {
   if (site_->is_observing_update || access.bytes != kWordBytes) return lanes;
-  const PlainWords plain(layout_, ordering_);
+  const PlainWords plain(layout_, ordering_, has_groups_);
   const u64 record = record_ | Record::kBytes | u64{first_thread} << Record::kThreadShift;
   Mask unsaturated = 0;
   for_each_lane(lanes, [&](unsigned lane) {
@@ -406,7 +410,7 @@ inline Mask Races::add_narrow_stretch(u32 first_thread, const interp::Footprint&
   return left;
 }
 
-// Two lanes that read one place are all that a cell would keep.
+// Without groups, two lanes that read one place are all that a cell would keep.
 [[gnu::flatten]] void Races::add(u32 first_thread, const interp::Footprint& access, Mask lanes) {
   const std::optional<PlainWords> plain =
       access.writes ? std::nullopt : as_plain_words(access.bytes);
@@ -424,7 +428,7 @@ inline Mask Races::add_narrow_stretch(u32 first_thread, const interp::Footprint&
   for_each_lane(lanes, [&](unsigned lane) {
     const u64 address = access.addresses[lane];
     const u32 thread = first_thread + lane;
-    if (address == last && address == last_but_one && !access.writes) return;
+    if (address == last && address == last_but_one && !access.writes && !has_groups_) return;
     last_but_one = std::exchange(last, address);
     if (!plain || address % kWordBytes != 0) return add_words(thread, address, bytes, nullptr);
     const u64 mine = record | u64{thread} << Record::kThreadShift;

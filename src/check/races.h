@@ -2,7 +2,8 @@
 //
 // An access replaces those that happen before it. Of others like it, the two that are furthest
 // apart stay: whatever comes later is then unordered with one of them if it is with any, as long
-// as only barriers order them. Forgetting an access can hide a race, but never invents one.
+// as only barriers, or groups of a power of two threads, order them. Forgetting an access can hide
+// a race, but never invents one.
 #pragma once
 
 #include <span>
@@ -22,6 +23,7 @@ struct AccessSite {
   bool is_observing_update = false;  // an atomic whose result is used
   bool is_collective = false;
   bool is_asynchronous = false;
+  bool is_guess = false;        // what it reads goes into a compare-and-swap
   bool is_plain_store = false;  // its values are known before it runs
 };
 
@@ -45,9 +47,10 @@ struct Race {
 // For one block at a time.
 class Races {
  public:
-  // `sites` are all of the kernel's.
+  // `sites` are all of the kernel's. It `has_groups` if it can order only some of a block's
+  // threads.
   Races(const Ordering& ordering, HistoryPages& pages, std::span<const AccessSite> sites,
-        u64 blocks);
+        u64 blocks, bool has_groups);
 
   void begin_block(u64 shared_start, u64 shared_bytes);
 
@@ -142,6 +145,7 @@ class Races {
   HistoryPages& pages_;
   std::span<const AccessSite> sites_;
   const RecordLayout layout_;
+  const bool has_groups_;
 
   u64 shared_start_ = 0;
   std::vector<SharedCell> shared_;

@@ -1,5 +1,8 @@
 #include "check/spin_probe.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "flow/dependence.h"
 #include "flow/passes.h"
 
@@ -13,6 +16,7 @@ constexpr u32 kFewestWindows = 16;
 constexpr u32 kMostWindows = 256;
 
 constexpr size_t kMostValues = 1 << 18;
+constexpr size_t kMostDetourBlocks = 64;
 
 // Tracing is slow, so it takes only a small part of the time.
 constexpr int kRestPerAttempt = 16;
@@ -26,6 +30,40 @@ u64 mixed(u64 hash, u64 value) {
 bool has_effect(const flow::Instruction& instruction) {
   return instruction.is(ptx::kStores | ptx::kEffect) && instruction.op != Op::Nanosleep;
 }
+
+// Tells whether a branch only chooses how to pass the time, as one on a back-off timer does.
+class Detours {
+ public:
+  Detours(const flow::Graph& graph, const std::vector<bool>& decisive_registers)
+      : graph_(graph), decisive_registers_(decisive_registers) {}
+
+  // The first block that matters after this one, if it is the same on all paths.
+  std::optional<flow::BlockId> meeting_after(flow::BlockId block) {
+    const auto [known, is_new] = meetings_.try_emplace(block);  // none for a block in a cycle
+    if (!is_new || meetings_.size() > kMostDetourBlocks) return known->second;
+    std::optional<flow::BlockId> common;
+    for (const flow::BlockId next : graph_.blocks[block].successors) {
+      const std::optional<flow::BlockId> meeting = matters(next) ? next : meeting_after(next);
+      if (!meeting || (common && common != meeting)) return std::nullopt;
+      common = meeting;
+    }
+    return known->second = common;
+  }
+
+ private:
+  bool matters(flow::BlockId block) const {
+    return block == graph_.exit() ||
+           std::ranges::any_of(graph_.blocks[block].code, [&](const flow::Instruction& each) {
+             const bool is_inert = each.is(ptx::kPure | ptx::kReadsState) || each.op == Op::Bra ||
+                                   each.op == Op::Nanosleep;
+             return !is_inert || flow::any_marked(each.results, decisive_registers_);
+           });
+  }
+
+  const flow::Graph& graph_;
+  const std::vector<bool>& decisive_registers_;
+  std::map<flow::BlockId, std::optional<flow::BlockId>> meetings_;
+};
 
 }  // namespace
 
@@ -68,21 +106,34 @@ void SpinProbe::end_window() {
 void SpinProbe::find_decisive_operations() {
   const std::span<const isa::Operation> operations = code_.operations();
   std::unordered_set<const flow::Instruction*> executed;
-  std::vector<bool> registers(code_.graph().registers.size());
+  const flow::Graph& graph = code_.graph();
+  std::vector<bool> registers(graph.registers.size());
   for (const isa::Operation& operation : operations) {
     if (!has_run_[operation.number]) continue;
     const flow::Instruction& instruction = *operation.instruction;
     executed.insert(&instruction);
-    if (has_effect(instruction) || instruction.op == Op::Brx)
+    // A stored value matters only once it is loaded again, and that load is then decisive.
+    if (instruction.op == Op::St || instruction.op == Op::Atom) {
+      flow::mark({instruction.sources[0]}, registers);
+    } else if (has_effect(instruction) || instruction.op == Op::Brx) {
       flow::mark(instruction.sources, registers);
+    }
   }
+  std::unordered_set<const flow::Instruction*> one_way;
   for (const auto& [key, directions] : branches_) {
-    if (directions.taken != directions.not_taken)
-      flow::mark(operations[key.first].instruction->sources, registers);
+    if (directions.taken != directions.not_taken) one_way.insert(operations[key.first].instruction);
   }
-  flow::mark_sources(
-      code_.graph(), [&](const flow::Instruction& each) { return executed.contains(&each); },
-      registers);
+  for (bool has_grown = true; std::exchange(has_grown, false);) {
+    flow::mark_sources(
+        graph, [&](const flow::Instruction& each) { return executed.contains(&each); }, registers);
+    for (flow::BlockId block = 0; block < graph.exit(); ++block) {
+      const flow::Instruction& branch = graph.blocks[block].code.back();
+      if (!one_way.contains(&branch) || Detours(graph, registers).meeting_after(block)) continue;
+      flow::mark(branch.sources, registers);
+      one_way.erase(&branch);
+      has_grown = true;
+    }
+  }
   is_decisive_.clear();
   for (const isa::Operation& operation : operations) {
     is_decisive_.push_back(flow::any_marked(operation.instruction->results, registers));

@@ -2,7 +2,7 @@
 //
 // Now and then it traces the block. It first sees which operations run, and which branches have
 // gone only one way: one of those must turn for the block to finish. It then learns the values of
-// all that decides them, or that goes to memory. If no new value comes after that, the block is
+// all that decides them, or where it stores. If no new value comes after that, the block is
 // idle, until another changes what it reads. A mere count of turns decides nothing, and is ignored.
 #pragma once
 

@@ -1,5 +1,7 @@
 #include "check/undefined_bits.h"
 
+#include <algorithm>
+
 namespace softwarp::check {
 namespace {
 
@@ -24,6 +26,18 @@ size_t first_use_of(const ShadowedStep& step, size_t source) {
   size_t first = 0;
   while (&step.source_shadow(first) != &step.source_shadow(source)) ++first;
   return first;
+}
+
+// In arithmetic, a bit can stay the same in a few trials by chance.
+u64 with_gaps_filled(const flow::Instruction& instruction, size_t result, u64 bits) {
+  using enum ptx::Op;
+  const ptx::Type type = instruction.results[result].type;
+  if (bits == 0 || kind_of(instruction.type()) == ptx::TypeKind::Alternate) return bits;
+  constexpr std::array kArithmetic = {Add,     Sub,   FAdd,  FSub,    FMul, FDiv, MulLo,
+                                      MulWide, MulHi, MadLo, MadWide, Fma,  Div,  Rem};
+  if (std::ranges::count(kArithmetic, instruction.op) == 0) return bits;
+  if (ptx::is_float(type)) return low_bits(ptx::bits_of(type));
+  return low_bits(std::bit_width(bits)) & ~low_bits(std::countr_zero(bits));
 }
 
 }  // namespace
@@ -105,7 +119,8 @@ void UndefinedBits::apply(const ShadowedStep& step) const {
     if (!step.instruction().results[i].is_present() && !step.instruction().is(ptx::kCollective))
       continue;
     for_each_lane(step.active, [&](unsigned lane) {
-      step.result_shadow(i).set_undefined(lane, bits_[i][lane], origins_[lane]);
+      step.result_shadow(i).set_undefined(
+          lane, with_gaps_filled(step.instruction(), i, bits_[i][lane]), origins_[lane]);
     });
   }
 }

@@ -1,7 +1,7 @@
 // Follows undefined bits through an operation on registers.
 //
 // It needs no rule for each instruction. The handler is tried with several values in those bits,
-// and the bits of the result that change are undefined. So none is called undefined that is not.
+// and the bits of the result that change are undefined.
 #pragma once
 
 #include "check/shadow_registers.h"

@@ -92,6 +92,12 @@ CASE(copy_too_long) {
   cudaMemcpy(a, values, bytes, cudaMemcpyHostToDevice);  // <- out-of-bounds: 68-byte write
 }
 
+__device__ int four_ints[4];
+CASE(copy_to_symbol_too_long) {
+  const int values[5] = {};
+  cudaMemcpyToSymbol(four_ints, values, mended ? 16 : 20);  // <- out-of-bounds: 20-byte write
+}
+
 CASE(freed_twice) {
   void* memory = nullptr;
   cudaMalloc(&memory, 16);
@@ -133,6 +139,39 @@ KERNEL(unwritten_index) {
   b[indices[mended ? 0 : 1] & 63] = 1;  // <- uninitialized: decides an address
 }
 LAUNCH(unwritten_index, 1, 1)
+
+KERNEL(unwritten_through_an_atomic) {
+  __shared__ volatile int values[2];
+  values[0] = 1;
+  atomicAdd(b, values[mended ? 0 : 1]);
+  if (atomicAdd(b, 0) == 7) b[1] = 1;  // <- uninitialized
+}
+LAUNCH(unwritten_through_an_atomic, 1, 1)
+
+KERNEL(unwritten_beside_a_set_bit) {
+  __shared__ int bits;
+  atomicOr(&bits, 4);
+  if ((atomicOr(&bits, 0) & (mended ? 4 : 8)) != 0) atomicAdd(b, 1);  // <- uninitialized
+}
+LAUNCH(unwritten_beside_a_set_bit, 1, 1)
+
+KERNEL(swap_of_a_word_with_one_byte_written) {
+  __shared__ unsigned word;
+  *reinterpret_cast<volatile char*>(&word) = 1;
+  for (unsigned seen = *static_cast<volatile unsigned*>(&word), guess = ~seen; seen != guess;) {
+    guess = seen;
+    seen = atomicCAS(&word, guess, guess ^ a[0]);
+  }
+}
+LAUNCH(swap_of_a_word_with_one_byte_written, 1, 1)
+
+KERNEL(shuffled_pointer) {
+  const volatile long long into_neighbour = mended ? 0 : b - a;
+  auto* from_lane =
+      reinterpret_cast<int*>(__shfl_sync(~0U, reinterpret_cast<unsigned long long>(a), 0));
+  from_lane[into_neighbour + threadIdx.x] = 1;  // <- out-of-bounds
+}
+LAUNCH(shuffled_pointer, 1, 32)
 
 KERNEL(unwritten_but_not_chosen) {
   __shared__ volatile int values[32];

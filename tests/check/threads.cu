@@ -3,6 +3,7 @@
 #include <cuda_pipeline_primitives.h>
 #include <unistd.h>
 
+#include <cuda/atomic>
 #include <thread>
 
 #include "case.h"
@@ -153,6 +154,35 @@ KERNEL(blocks_wait_for_each_other) {
   b[2 + blockIdx.x] = turns;
 }
 LAUNCH(blocks_wait_for_each_other, 2, 1)
+
+KERNEL(backs_off_by_the_clock) {
+  const cuda::atomic_ref<int, cuda::thread_scope_device> flag(*b);
+  if (mended) flag.store(1);
+  flag.wait(0);  // <- deadlock
+}
+LAUNCH(backs_off_by_the_clock, 1, 1)
+
+KERNEL(stores_while_it_waits) {
+  volatile int* words = b;
+  for (int turns = 0; !mended && words[0] == 0;) words[1] = ++turns;  // <- deadlock
+}
+LAUNCH(stores_while_it_waits, 1, 1)
+
+KERNEL(sleeps_by_the_clock) {
+  for (const long long start = clock64(); clock64() - start < 400'000'000LL * a[0];)
+    __nanosleep(100);
+}
+LAUNCH(sleeps_by_the_clock, 1, 1)
+
+KERNEL(only_half_synchronised) {
+  __shared__ volatile int value;
+  if (threadIdx.x == 0) value = 1;
+  __syncwarp();
+  b[threadIdx.x] = value;  // <- race
+  __syncwarp(mended ? ~0U : 0xffffU << (threadIdx.x & 16));
+  if (threadIdx.x == 0) value = 2;  // <- race
+}
+LAUNCH(only_half_synchronised, 1, 32)
 
 KERNEL(gives_up_in_the_end) {
   for (int turns = 0; atomicAdd(b, 0) == 0 && turns < 300000 * a[0];) ++turns;

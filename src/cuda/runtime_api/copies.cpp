@@ -1,4 +1,5 @@
 // Copies and fills of linear memory and of variables, and copies of boxes.
+#include "check/checker.h"
 #include "cuda/attributes.h"
 #include "cuda/runtime/call.h"
 #include "cuda/runtime/node_parameters.h"
@@ -83,9 +84,12 @@ cudaError_t copy_3d(const cudaMemcpy3DParms* description, Order order = {}) {
   });
 }
 
-Region part_of(const void* symbol, size_t offset, size_t bytes) {
+Region part_of(const void* symbol, size_t offset, size_t bytes, bool writes) {
   const device::Allocation variable = registry().variable(symbol);
-  require(offset <= variable.size && bytes <= variable.size - offset);
+  const bool fits = offset <= variable.size && bytes <= variable.size - offset;
+  if (check::Checker* checker = Driver::get().memory().checker(); checker != nullptr && !fits)
+    checker->report_bad_copy(variable.address + offset, bytes, writes);
+  require(fits);
   return {variable.address + offset};
 }
 
@@ -93,7 +97,7 @@ cudaError_t copy_to_symbol(const void* symbol, const void* source, size_t bytes,
                            cudaMemcpyKind kind, Order order = {}) {
   return with_context([&] {
     require(kind == cudaMemcpyDefault || !Direction(kind).to_host, cudaErrorInvalidMemcpyDirection);
-    copy_regions(part_of(symbol, offset, bytes), {address_of(source)}, {bytes}, kind, order);
+    copy_regions(part_of(symbol, offset, bytes, true), {address_of(source)}, {bytes}, kind, order);
   });
 }
 
@@ -102,7 +106,8 @@ cudaError_t copy_from_symbol(void* destination, const void* symbol, size_t bytes
   return with_context([&] {
     require(kind == cudaMemcpyDefault || !Direction(kind).from_host,
             cudaErrorInvalidMemcpyDirection);
-    copy_regions({address_of(destination)}, part_of(symbol, offset, bytes), {bytes}, kind, order);
+    copy_regions({address_of(destination)}, part_of(symbol, offset, bytes, false), {bytes}, kind,
+                 order);
   });
 }
 
