@@ -2,6 +2,8 @@
 // barriers have ordered anything and nothing is wrong. Each function returns false for any other.
 #pragma once
 
+#include <cstdlib>
+
 #include "check/history_pages.h"
 #include "check/record.h"
 
@@ -23,8 +25,9 @@ class PlainWords {
     const u64 known = first ^ second;
     const u64 offered = first ^ mine;
     if (((known | offered) & block_) != 0) return (known & block_) == 0;
-    return has_groups_ ? (offered & Record::kThread) > (known & Record::kThread)
-                       : (known & kWarp) == 0 && (offered & kWarp) != 0;
+    if (!has_groups_) return (known & kWarp) == 0 && (offered & kWarp) != 0;
+    const i64 origin = Record::thread(first);
+    return std::abs(Record::thread(mine) - origin) > std::abs(Record::thread(second) - origin);
   }
 
   // Whether it has two reads that are as far apart as any can be, so that another adds nothing.

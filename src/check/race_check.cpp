@@ -111,7 +111,13 @@ void RaceCheck::publish(const ShadowedStep& step, const Placed& access, const Ac
 }
 
 void RaceCheck::after(const ShadowedStep& step, const Placed& access, const AccessSite& site) {
-  if (site.scope == Scope::Weak || !access.reads || !ordering_.has_anything_to_read()) return;
+  if (site.scope == Scope::Weak || !access.reads) return;
+  const bool observes = !site.writes || site.is_observing_update;
+  for_each_lane(observes ? lanes_that_can_race(access) : 0, [&](unsigned lane) {
+    if (reach_of(site, access.region(lane)) == Scope::Device)
+      races_.observe_other_blocks(access.addresses[lane], access.bytes);
+  });
+  if (!ordering_.has_anything_to_read()) return;
   const flow::Instruction& instruction = step.instruction();
   const bool acquires = step.has(Mod::Acquire) || step.has(Mod::AcqRel);
   for_each_lane(access.lanes, [&](unsigned lane) {

@@ -468,6 +468,24 @@ inline Mask Races::add_narrow_stretch(u32 first_thread, const interp::Footprint&
   });
 }
 
+void Races::observe_other_blocks(u64 address, u32 bytes) {
+  const auto is_news = [&](u64& slot) {
+    const u64 other = std::atomic_ref(slot).load();
+    return (other & (Record::kWrites | Record::kObserved)) == Record::kWrites &&
+           Record::scope(other) == Scope::Device && layout_.block(other) != ordering_.block();
+  };
+  for (u64 word = address - address % kWordBytes; word < address + bytes; word += kWordBytes) {
+    GlobalCell& cell = global_cell(word);
+    if (std::ranges::none_of(cell, is_news)) continue;
+    const std::atomic_ref head(cell[0]);
+    while ((head.fetch_or(Record::kLocked) & Record::kLocked) != 0) std::this_thread::yield();
+    for (u64& slot : cell) {
+      if (is_news(slot)) std::atomic_ref(slot).fetch_or(Record::kObserved);
+    }
+    head.fetch_and(~Record::kLocked);
+  }
+}
+
 void Races::finish_copy(u32 thread, u64 address, u32 bytes) {
   const u64 first = (address - shared_start_) / kWordBytes;
   for (u64 index = first; index < std::min<u64>(first + bytes / kWordBytes, shared_.size());

@@ -2,7 +2,7 @@
 //
 // An access replaces those that happen before it. Of others like it, the two that are furthest
 // apart stay: whatever comes later is then unordered with one of them if it is with any, as long
-// as only barriers, or groups of a power of two threads, order them. Forgetting an access can hide
+// as only barriers order them. Forgetting an access can hide
 // a race, but never invents one.
 #pragma once
 
@@ -66,6 +66,9 @@ class Races {
   // too, so that the next writer finds record and value together.
   void add_store(u32 first_thread, const interp::Footprint& access, Mask lanes, u32 offset,
                  u32 bytes, const isa::Lanes<u64>& values, bool may_store);
+
+  // After a strong read of global memory. Another worker may have written since it was added.
+  void observe_other_blocks(u64 address, u32 bytes);
 
   std::span<const Race> found() const { return found_; }
 

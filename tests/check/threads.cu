@@ -175,7 +175,7 @@ KERNEL(sleeps_by_the_clock) {
 LAUNCH(sleeps_by_the_clock, 1, 1)
 
 KERNEL(only_half_synchronised) {
-  __shared__ volatile int value;
+  __shared__ int value;
   if (threadIdx.x == 0) value = 1;
   __syncwarp();
   b[threadIdx.x] = value;  // <- race
