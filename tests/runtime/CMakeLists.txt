@@ -33,10 +33,15 @@ add_custom_target(runtime_inputs DEPENDS plain separate per_thread.o machine_cod
 cmake_path(REPLACE_FILENAME static_runtime libcudart.so OUTPUT_VARIABLE shared_runtime)
 
 add_library(runtime_main OBJECT programs/main.cpp)
-add_library(runtime_library SHARED ${folder}/per_thread.o)
-target_link_libraries(runtime_library PRIVATE cuda_static_runtime)
-set_target_properties(runtime_library PROPERTIES LINKER_LANGUAGE CXX)
-add_dependencies(runtime_library runtime_inputs)
+foreach(library runtime_library runtime_closed)
+  add_library(${library} SHARED ${folder}/per_thread.o)
+  target_link_libraries(${library} PRIVATE cuda_static_runtime)
+  set_target_properties(${library} PROPERTIES LINKER_LANGUAGE CXX)
+  add_dependencies(${library} runtime_inputs)
+endforeach()
+# Named and stripped as NVIDIA's libraries are, which a toolkit need not include.
+set_target_properties(runtime_closed PROPERTIES OUTPUT_NAME cublasStandIn)
+target_link_options(runtime_closed PRIVATE -s)
 
 # runtime_program(NAME LIBRARY_OR_OBJECT...)
 function(runtime_program name)
@@ -57,7 +62,7 @@ target_compile_options(runtime_test PRIVATE -fno-sanitize=enum)
 
 add_executable(runtime_loader programs/loader.cpp)
 target_link_libraries(runtime_loader PRIVATE ${CMAKE_DL_LIBS})
-add_dependencies(runtime_test softwarp runtime_inputs runtime_loader)
+add_dependencies(runtime_test softwarp runtime_inputs runtime_loader runtime_closed)
 
 runtime_program(with_library runtime_library)
 runtime_program(shared ${folder}/per_thread.o ${shared_runtime})

@@ -1,10 +1,28 @@
 // Finding entry points by name.
+#include <dlfcn.h>
+#include <fmt/core.h>
+
 #include <utility>
 
 #include "cuda/call.h"
+#include "cuda/closed_libraries.h"
 #include "cuda/entry_points.h"
+#include "cuda/report.h"
 
 using namespace softwarp::cuda;
+
+namespace {
+
+void report_if_in_closed_library(const void* code) {
+  Dl_info file{};
+  if (dladdr(code, &file) == 0) return;
+  if (const char* library = closed_library_at(file.dli_fname)) {
+    report_once(fmt::format("calls into {} will fail: softwarp cannot run NVIDIA's closed libraries ({})",
+                            library, file.dli_fname));
+  }
+}
+
+}  // namespace
 
 CUresult cuGetProcAddress_v2(const char* symbol, void** address, int version, cuuint64_t flags,
                              CUdriverProcAddressQueryResult* result) {
@@ -35,8 +53,10 @@ CUresult cuGetProcAddress(const char* symbol, void** address, int version, cuuin
   return status == CUDA_SUCCESS && *address == nullptr ? CUDA_ERROR_NOT_FOUND : status;
 }
 
-// The tables are private to NVIDIA. NVRTC asks for one and carries on, so this says nothing.
+// The tables are private to NVIDIA. NVRTC asks for one and carries on, so most callers get no
+// message. A closed library asks when it is first used, and then fails with a status of its own.
 CUresult cuGetExportTable(const void** table, const CUuuid* /*id*/) {
+  report_if_in_closed_library(__builtin_return_address(0));
   set_if_wanted(table, nullptr);
   return CUDA_ERROR_NOT_SUPPORTED;
 }

@@ -12,6 +12,7 @@
 #include <cstring>
 #include <string_view>
 
+#include "cuda/closed_libraries.h"
 #include "cuda/preload/compilers.h"
 #include "cuda/preload/loaded_object.h"
 #include "cuda/preload/object_file.h"
@@ -103,6 +104,8 @@ void examine(const dl_phdr_info& object) {
     const bool is_ours = dynamic.mentions(kFindFunction);
     if (!is_ours) redirect(object, name, symbols);
   } else if (file.has_section(".nvFatBinSegment") && !dynamic.mentions(kInEveryRuntime)) {
+    // Many programs load one and never call it. The driver names it at the first call.
+    if (cuda::closed_library_at(name) != nullptr) return;
     complain(
         name,
         "its CUDA runtime is linked statically and stripped of symbols, so its CUDA calls will "
