@@ -11,8 +11,6 @@ clients_pip() { "$clients/bin/python" -m pip --quiet --disable-pip-version-check
 build_pycuda() {
   local source=$clients/pycuda-$pycuda_version
   say "compiling PyCUDA $pycuda_version into $1"
-  [[ -f $(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')/Python.h ]] ||
-    need python3-dev
   clients_pip download --no-deps --no-build-isolation --no-binary pycuda --dest "$clients" \
     "pycuda==$pycuda_version" || die "cannot download PyCUDA"
   tar -xf "$source.tar.gz" -C "$clients"
@@ -30,6 +28,9 @@ need_clients() {
   wanted=$(cat tests/clients/requirements.txt && echo "pycuda==$pycuda_version")
   [[ ! -f $clients/requirements || $(<"$clients/requirements") != "$wanted" ]] || return 0
   python3 -c 'import ensurepip' 2>/dev/null || need python3-venv ca-certificates
+  # PyCUDA and Triton compile extension modules.
+  [[ -f $(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')/Python.h ]] ||
+    need python3-dev
   say "installing tests/clients/requirements.txt into $clients"
   python3 -m venv --clear "$clients"
   clients_pip install --no-compile --only-binary :all: -r tests/clients/requirements.txt ||

@@ -60,6 +60,28 @@ TEST_F(RunCommand, GivesClientsTheirOwnCachesUnlessTheUserHas) {
               MatchesRegex("mine /.*/cache/softwarp/clients/pycuda\n"));
 }
 
+TEST_F(RunCommand, NamesAFileForTinygradsCache) {
+  EXPECT_THAT(output("unset CACHEDB; softwarp run printenv CACHEDB"),
+              MatchesRegex("/.*/cache/softwarp/clients/tinygrad/cache.db\n"));
+}
+
+TEST_F(RunCommand, AsksCupyForPtxUnlessTheUserHasChosen) {
+  const std::string show = " softwarp run printenv CUPY_COMPILE_WITH_PTX";
+  EXPECT_EQ(output("unset CUPY_COMPILE_WITH_PTX;" + show), "1\n");
+  EXPECT_EQ(output("CUPY_COMPILE_WITH_PTX=0" + show), "0\n");
+}
+
+TEST_F(RunCommand, AddsLineInformationOnlyWhereNvccHasCupysHeaders) {
+  output("ln -s \"$(command -v sh)\" nvcc");
+  const auto flags = [&](const std::string& program, const std::string& folder) {
+    return output("NVCC_APPEND_FLAGS=-O1 softwarp run " + program +
+                  " -c 'echo $NVCC_APPEND_FLAGS' sh -I" + folder);
+  };
+  EXPECT_EQ(flags("./nvcc", "/env/cupy/_core/include"), "-O1 -lineinfo\n");
+  EXPECT_EQ(flags("./nvcc", "/usr/include"), "-O1\n");
+  EXPECT_EQ(flags("sh", "/env/cupy/_core/include"), "-O1\n");
+}
+
 TEST_F(RunCommand, LeavesTheFlagsOfOtherBuildsAlone) {
   EXPECT_EQ(output("unset NVCC_APPEND_FLAGS; softwarp run sh -c 'echo ${NVCC_APPEND_FLAGS-unset}'"),
             "unset\n");

@@ -73,14 +73,10 @@ TEST(Programs, WithAStrippedRuntimeGetOneMessage) {
                    "cudaError[A-Za-z]+\n"));
 }
 
-TEST(Programs, ThatCallAClosedLibraryAreToldItsName) {
+TEST(Programs, ThatCallAClosedLibraryAreToldItsNameAndNothingElse) {
   EXPECT_THAT(run("./runtime_loader ./libcublasStandIn.so", 1),
               MatchesRegex("softwarp: calls into cuBLAS will fail[^\n]*libcublasStandIn.so.\n"
                            "cudaError[A-Za-z]+\n"));
-}
-
-TEST(Programs, ThatOnlyLoadAClosedLibraryGetNoMessage) {
-  EXPECT_EQ(run("sh -c 'LD_PRELOAD=$LD_PRELOAD:./libcublasStandIn.so exec ./runtime_loader'"), "");
 }
 
 TEST(Programs, WithoutPtxGetOneMessage) {

@@ -17,8 +17,9 @@ void report_if_in_closed_library(const void* code) {
   Dl_info file{};
   if (dladdr(code, &file) == 0) return;
   if (const char* library = closed_library_at(file.dli_fname)) {
-    report_once(fmt::format("calls into {} will fail: softwarp cannot run NVIDIA's closed libraries ({})",
-                            library, file.dli_fname));
+    report_once(
+        fmt::format("calls into {} will fail: softwarp cannot run NVIDIA's closed libraries ({})",
+                    library, file.dli_fname));
   }
 }
 

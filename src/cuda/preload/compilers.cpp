@@ -1,5 +1,6 @@
 #include "cuda/preload/compilers.h"
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
@@ -38,8 +39,8 @@ void wrap_jit_link(const dl_phdr_info& library, const ObjectFile& file) {
   set_writable(library, false);
 }
 
-// PyCUDA's own variable counts only for modules that are given no options. This one counts for all,
-// and is set only in a process that imports PyCUDA.
+// PyCUDA's own variable counts only for modules that are given no options, and CuPy has none. This
+// one counts for every build, so it is set only in processes that work for those two.
 void add_line_information_to_nvcc() {
   constexpr const char* kVariable = "NVCC_APPEND_FLAGS";
   const char* old = std::getenv(kVariable);
@@ -56,6 +57,17 @@ void keep_ptx_of(const dl_phdr_info& library, const ObjectFile& file) {
   if (std::string_view(basename(library.dlpi_name)).starts_with(kJitLink)) {
     wrap_jit_link(library, file);
   } else if (std::strstr(library.dlpi_name, "/pycuda/_driver.") != nullptr) {
+    add_line_information_to_nvcc();
+  }
+}
+
+// CuPy gives nvcc Python's copy of the environment, which its own process is too late to change.
+void keep_ptx_in_command(std::span<char* const> arguments) {
+  const auto names_cupys_headers = [](std::string_view argument) {
+    return argument.starts_with("-I") && argument.ends_with("/cupy/_core/include");
+  };
+  if (std::string_view(program_invocation_short_name) == "nvcc" &&
+      std::ranges::any_of(arguments, names_cupys_headers)) {
     add_line_information_to_nvcc();
   }
 }

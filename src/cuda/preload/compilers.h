@@ -4,11 +4,16 @@
 
 #include <link.h>
 
+#include <span>
+
 #include "cuda/preload/object_file.h"
 
 namespace softwarp::preload {
 
 // Does nothing unless the library is nvJitLink, or PyCUDA's extension module.
 void keep_ptx_of(const dl_phdr_info& library, const ObjectFile& file);
+
+// Does nothing unless this process is nvcc, started by CuPy.
+void keep_ptx_in_command(std::span<char* const> arguments);
 
 }  // namespace softwarp::preload

@@ -140,7 +140,10 @@ void examine_keeping_errno(const dl_phdr_info& object) {
 }
 
 // Every library's constructors run before the program's.
-[[gnu::constructor]] void examine_program() { examine_keeping_errno(object_at(nullptr)); }
+[[gnu::constructor]] void examine_program(int argc, char** argv) {
+  keep_ptx_in_command(std::span(argv, argc));
+  examine_keeping_errno(object_at(nullptr));
+}
 
 }  // namespace
 }  // namespace softwarp::preload

@@ -1,0 +1,1 @@
+"""Runs CUDA code on a CPU."""

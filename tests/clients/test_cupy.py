@@ -1,0 +1,40 @@
+"""CuPy's generated, raw and built-in kernels, against NumPy."""
+
+import cupy
+import numpy as np
+import pytest
+
+VALUES = np.random.default_rng(0).integers(-1000, 1000, (30, 701), dtype=np.int32)
+
+
+def test_an_elementwise_kernel_broadcasts():
+    distance = cupy.ElementwiseKernel("T x, T y", "T z", "z = (x - y) * (x - y)", "distance")
+    result = distance(cupy.asarray(VALUES), cupy.asarray(VALUES[0]))
+    np.testing.assert_array_equal(result.get(), (VALUES - VALUES[0]) ** 2)
+
+
+def test_reductions():
+    values = cupy.asarray(VALUES)
+    assert values.max().item() == VALUES.max()  # by CUB, as built into CuPy
+    np.testing.assert_array_equal(values.sum(0).get(), VALUES.sum(0))
+
+
+@pytest.mark.parametrize("backend", ["nvrtc", "nvcc"])
+def test_a_raw_kernel(backend):
+    source = """
+    extern "C" __global__ void reverse(int* rows) {
+      extern __shared__ int row[];
+      int* own = rows + blockIdx.x * blockDim.x + threadIdx.x;
+      row[blockDim.x - 1 - threadIdx.x] = *own;
+      __syncthreads();
+      *own = row[threadIdx.x];
+    }"""
+    values = cupy.asarray(VALUES)
+    kernel = cupy.RawKernel(source, "reverse", backend=backend)
+    kernel((30,), (701,), (values,), shared_mem=VALUES[0].nbytes)
+    np.testing.assert_array_equal(values.get(), VALUES[:, ::-1])
+
+
+def test_sorting():
+    values = cupy.asarray(VALUES.ravel())
+    np.testing.assert_array_equal(cupy.sort(values).get(), np.sort(VALUES.ravel()))
