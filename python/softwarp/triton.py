@@ -7,9 +7,11 @@ print(x)
 
 import ctypes
 import functools
+import threading
 import time
 import weakref
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -105,6 +107,18 @@ def _time_once(launch: Callable[[], object], quantiles: Sequence[float]) -> list
     return [(time.perf_counter() - start) * 1000] * len(quantiles)
 
 
+def _load_ptx_for_cubins(utils: Any) -> None:
+    """A cubin's own copy of its PTX lacks the Python files and lines."""
+    loading = threading.local()
+    load = utils.load_binary
+
+    def note_files(_module: Any, _function: Any, _name: str, files: dict[str, str], _: str) -> None:
+        loading.ptx = next(Path(path) for path in files.values() if path.endswith(".ptx"))
+
+    triton.knobs.runtime.kernel_load_start_hook.add(note_files)
+    utils.load_binary = lambda name, _cubin, *rest: load(name, loading.ptx.read_bytes(), *rest)
+
+
 class _Driver(CudaDriver):  # type: ignore[misc]
     """Answers what Triton would ask PyTorch, for the first device and its default stream."""
 
@@ -114,6 +128,7 @@ class _Driver(CudaDriver):  # type: ignore[misc]
         _call("cuDevicePrimaryCtxRetain", ctypes.byref(self._context), 0)
         self.utils = CudaUtils()
         self.launcher_cls = _Launcher
+        _load_ptx_for_cubins(self.utils)
 
     def use_device(self) -> None:
         """Each thread has its own current context."""

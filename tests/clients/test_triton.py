@@ -1,5 +1,8 @@
 """Triton kernels on NumPy arrays, against NumPy in double precision."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import triton
@@ -162,3 +165,20 @@ def test_numpy_computes_ordinary_arrays_and_scalars():
 def test_elements_that_a_kernel_would_misread_are_refused(dtype):
     with pytest.raises(TypeError, match="cannot read"):
         array([1], dtype)
+
+
+FAULTY = """import triton, triton.language as tl
+from softwarp.triton import array
+@triton.jit
+def far(x, step):
+    tl.store(x + step, 1)
+far[(1,)](array([0]), 2**30)
+"""
+
+
+def test_a_fault_is_raised_by_its_launch_and_names_the_python_line(tmp_path):
+    script = tmp_path / "faulty.py"  # in a process of its own, since a fault ends the context
+    script.write_text(FAULTY)
+    errors = subprocess.run([sys.executable, script], capture_output=True, text=True).stderr
+    assert "faulty.py:5" in errors
+    assert "RuntimeError: cuCtxSynchronize failed with CUDA_ERROR_ILLEGAL_ADDRESS" in errors
