@@ -16,6 +16,11 @@ if(SOFTWARP_FUZZ)
   return()
 endif()
 
+include(cmake/Install.cmake)
+if(SKBUILD)
+  return()
+endif()
+
 enable_testing()
 add_subdirectory(examples)
 add_subdirectory(bench)

@@ -6,6 +6,7 @@
 #include <CLI/Formatter.hpp>
 
 #include "cli/commands.h"
+#include "cli/completions.h"
 #include "cli/diff.h"
 #include "cli/trouble.h"
 
@@ -260,6 +261,36 @@ CLI::App& add_cache(CLI::App& app, CacheRequest& request) {
   return command;
 }
 
+CLI::App& add_doctor(CLI::App& app, std::string& program) {
+  CLI::App& command =
+      *app.add_subcommand("doctor", "Say whether a program can run on this machine");
+  command.add_option("PROGRAM", program, "It is read, not run")->type_name("");
+  command.footer("The exit status is 1 if something keeps it from running, and 2 for trouble.");
+  return command;
+}
+
+CLI::App& add_completions(CLI::App& app, std::string& shell) {
+  CLI::App& command = *app.add_subcommand("completions", "Print a script that completes commands");
+  command.add_option("SHELL", shell, "bash, zsh or fish")
+      ->type_name("")
+      ->required()
+      ->check(CLI::IsMember({"bash", "zsh", "fish"}).description(""));
+  command.footer("Example:\n  source <(softwarp completions bash)");
+  return command;
+}
+
+int print_completions(const CLI::App& app, const std::string& shell) {
+  std::vector<CommandWords> commands;
+  for (const CLI::App* command : app.get_subcommands({})) {
+    CommandWords& words = commands.emplace_back(command->get_name());
+    for (const CLI::Option* option : command->get_options()) {
+      for (const std::string& name : option->get_lnames()) words.options.push_back(name);
+    }
+  }
+  fmt::print("{}", completion_script(shell, commands));
+  return kExitSuccess;
+}
+
 // Removes the program and its arguments from the words of `run`. They must reach the program
 // untouched, and CLI11 reads meaning into some, such as "[a,b]".
 std::vector<std::string> take_program(const CLI::App& command, std::vector<std::string>& words) {
@@ -288,12 +319,16 @@ int dispatch(std::vector<std::string> words) {
   InspectRequest inspect_request;
   DiffRequest diff_request;
   CacheRequest cache_request;
+  std::string patient;
+  std::string shell;
   const CLI::App& run_command = add_run(app, run_request);
   const CLI::App& check_command = add_check(app, run_request, check_options);
   const CLI::App& launch_command = add_launch(app, launch_request, check_options);
   const CLI::App& inspect_command = add_inspect(app, inspect_request);
   const CLI::App& diff_command = add_diff(app, diff_request);
   const CLI::App& cache_command = add_cache(app, cache_request);
+  const CLI::App& doctor_command = add_doctor(app, patient);
+  const CLI::App& completions_command = add_completions(app, shell);
 
   const std::string first = words.empty() ? "" : words[0];
   if (first == "run") run_request.command = take_program(run_command, words);
@@ -317,6 +352,8 @@ int dispatch(std::vector<std::string> words) {
   if (inspect_command.parsed()) return inspect(inspect_request);
   if (diff_command.parsed()) return compare_builds(diff_request);
   if (cache_command.parsed()) return cache(cache_request);
+  if (doctor_command.parsed()) return doctor(patient);
+  if (completions_command.parsed()) return print_completions(app, shell);
   fmt::print(stderr, "{}", app.help());
   return kExitTrouble;
 }

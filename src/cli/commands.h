@@ -66,6 +66,9 @@ struct CacheRequest {
 
 int cache(const CacheRequest& request);
 
+// `program` may be empty.
+int doctor(const std::string& program);
+
 // Parses the words after "softwarp", and calls one of the above.
 int dispatch(std::vector<std::string> words);
 

@@ -28,10 +28,12 @@ set_target_properties(
   PROPERTIES OUTPUT_NAME cuda
              SOVERSION 1
              LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/softwarp
-             LINK_DEPENDS ${exports})
+             LINK_DEPENDS ${exports}
+             BUILD_WITH_INSTALL_RPATH ON
+             INSTALL_RPATH $ORIGIN/private)
 target_link_options(
   softwarp_library PRIVATE LINKER:--version-script=${exports} LINKER:-Bsymbolic LINKER:-z,nodelete
-  LINKER:--gc-sections LINKER:--wrap=__cxa_atexit)
+  LINKER:--gc-sections LINKER:--wrap=__cxa_atexit LINKER:--disable-new-dtags)
 if(NOT SOFTWARP_SANITIZE)
   target_link_options(softwarp_library PRIVATE LINKER:--no-undefined)
 endif()
@@ -57,6 +59,11 @@ foreach(major 12 13)
 endforeach()
 set_target_properties(softwarp_cudart12 PROPERTIES SUFFIX .so.12)
 set_target_properties(softwarp_cudart13 PROPERTIES SOVERSION 13) # and so also libcudart.so
+
+add_library(softwarp_forward MODULE shim/forward.cpp)
+target_link_options(softwarp_forward PRIVATE LINKER:--no-as-needed LINKER:--disable-new-dtags)
+target_link_libraries(softwarp_forward PRIVATE softwarp_library)
+set_target_properties(softwarp_forward PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN)
 
 # Every process under `softwarp run` loads this, so it needs nothing but libc.
 add_library(softwarp_preload MODULE preload/compilers.cpp preload/loaded_object.cpp

@@ -73,6 +73,30 @@ ElfFile read_elf(std::string_view bytes, const std::string& name) {
   return file;
 }
 
+Linkage read_linkage(std::string_view bytes, const std::string& name) {
+  using namespace std::string_view_literals;
+  Linkage linkage{.has_kernels = !read_elf(bytes, name).fatbins.empty()};
+  if (linkage.has_kernels) linkage.runtime = Linkage::Runtime::Stripped;
+  const ElfHandle elf = open(bytes);
+  for (Elf_Scn* next = nullptr; (next = elf_nextscn(elf.get(), next)) != nullptr;) {
+    GElf_Shdr section;
+    if (gelf_getshdr(next, &section) == nullptr) damaged(name, elf_errmsg(-1));
+    if (section.sh_type == SHT_STRTAB &&
+        contents_of(section, bytes, name).find("__cudaRegisterFatBinary"sv) != bytes.npos) {
+      linkage.runtime = Linkage::Runtime::Named;
+    }
+    Elf_Data* entries = section.sh_type == SHT_DYNAMIC ? elf_getdata(next, nullptr) : nullptr;
+    GElf_Dyn entry;
+    for (int index = 0; gelf_getdyn(entries, index, &entry) != nullptr; ++index) {
+      if (entry.d_tag != DT_NEEDED) continue;
+      const char* library = elf_strptr(elf.get(), section.sh_link, entry.d_un.d_val);
+      if (library != nullptr)
+        linkage.libraries.emplace_back(library, strnlen(library, kMaxMemberName));
+    }
+  }
+  return linkage;
+}
+
 void for_each_member(std::string_view archive, const std::string& name,
                      const MemberVisitor& visit) {
   const ElfHandle elf = open(archive);

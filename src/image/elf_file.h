@@ -23,6 +23,17 @@ struct ElfFile {
 
 ElfFile read_elf(std::string_view bytes, const std::string& name);
 
+// How a program reaches CUDA.
+struct Linkage {
+  enum class Runtime { None, Named, Stripped };  // whether a symbol table has its entry points
+
+  std::vector<std::string> libraries;  // that it needs
+  bool has_kernels = false;
+  Runtime runtime = Runtime::None;
+};
+
+Linkage read_linkage(std::string_view bytes, const std::string& name);
+
 using MemberVisitor = std::function<void(std::string_view contents, const std::string& name)>;
 
 // Members are named "archive(member)".

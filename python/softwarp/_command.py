@@ -1,0 +1,34 @@
+"""Finds and runs the `softwarp` command."""
+
+import os
+import shutil
+import subprocess
+import sysconfig
+from pathlib import Path
+
+from softwarp._errors import Error
+
+_EXIT_TROUBLE = 2
+
+
+def command_path() -> str:
+    """The one that was installed with this package, or else the one on PATH."""
+    folders = [
+        sysconfig.get_path("scripts"),
+        sysconfig.get_path("scripts", "posix_user"),
+        *os.get_exec_path(),
+    ]
+    found = shutil.which("softwarp", path=os.pathsep.join(folders))
+    if found is None:
+        raise Error("the softwarp command is neither beside Python's scripts nor on PATH")
+    return os.path.abspath(found)
+
+
+def run_command(*words: str, folder: Path | None = None) -> subprocess.CompletedProcess[str]:
+    """Raises Error if the command refuses its input."""
+    result = subprocess.run(
+        [command_path(), *words], cwd=folder, capture_output=True, errors="surrogateescape"
+    )
+    if result.returncode == _EXIT_TROUBLE:
+        raise Error(result.stderr.strip())
+    return result

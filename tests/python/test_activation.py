@@ -1,0 +1,54 @@
+"""softwarp.activate, and the pytest plug-in."""
+
+import sys
+
+import pytest
+
+PYTEST = (sys.executable, "-m", "pytest", "-p", "softwarp.pytest_plugin", "-rA")
+TESTS = """
+import subprocess, sys
+from client import race
+def test_racy(): race(2)
+def test_clean(): race(1)
+def test_racy_again(): race(2)
+def test_racy_child():
+    subprocess.run([sys.executable, "-c", "import client; client.race(2).cuCtxSynchronize()"])
+"""
+
+
+def test_activate_gives_the_process_a_driver(run):
+    script = """
+import ctypes, softwarp, client
+softwarp.activate(devices=3)
+softwarp.activate()
+count = ctypes.c_int()
+client.race(1).cuDeviceGetCount(ctypes.byref(count))
+print(count.value)
+"""
+    assert run(sys.executable, "-c", script) == "3\n"
+
+
+def test_activate_refuses_what_it_cannot_do(run):
+    late = "import softwarp; softwarp.activate(); softwarp.activate(threads=1)"
+    assert "already loaded" in run(sys.executable, "-c", late, status=1)
+    assert "engine" in run(
+        sys.executable, "-c", "import softwarp; softwarp.activate(engine='x')", status=1
+    )
+
+
+@pytest.fixture
+def _suite(tmp_path):
+    (tmp_path / "test_suite.py").write_text(TESTS)
+
+
+@pytest.mark.usefixtures("_suite")
+def test_the_plugin_runs_tests(run):
+    assert "4 passed" in run(*PYTEST, "--softwarp")
+
+
+@pytest.mark.usefixtures("_suite")
+def test_the_plugin_fails_the_tests_with_defects(run):
+    output = run(*PYTEST, "--softwarp-check", status=1)
+    assert "3 failed, 1 passed" in output
+    assert "PASSED test_suite.py::test_clean" in output
+    assert ": race: between lanes" in output

@@ -1,0 +1,80 @@
+"""What `cmake --install` gives, and the commands that help to set it up."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+PROJECT = """
+cmake_minimum_required(VERSION 3.22)
+project(user NONE)
+enable_testing()
+find_package(softwarp 0.1 REQUIRED)
+add_executable(cases IMPORTED)
+set_target_properties(cases PROPERTIES IMPORTED_LOCATION ${CASES})
+softwarp_add_test(cases ARGS never_freed)
+softwarp_add_test(cases CHECK OPTIONS --leaks ARGS never_freed)
+softwarp_add_test(cases CHECK NAME mended OPTIONS --leaks ARGS never_freed mended)
+"""
+
+
+@pytest.fixture(scope="module")
+def prefix(build, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("installed")
+    subprocess.run(["cmake", "--install", build, "--prefix", folder / "first"], check=True)
+    return (folder / "first").rename(folder / "moved here")
+
+
+@pytest.fixture
+def program(build):
+    return build / "tests/check/check_cases"
+
+
+def test_ctest_runs_and_checks_a_target(prefix, program, run, tmp_path):
+    (tmp_path / "CMakeLists.txt").write_text(PROJECT)
+    run("cmake", "-GNinja", "-B", "out", f"-DCMAKE_PREFIX_PATH={prefix}", f"-DCASES={program}")
+    output = run("ctest", "--test-dir", "out", status=8)
+    assert "1 tests failed out of 3" in output
+    assert "cases.check (Failed)" in output
+
+
+def test_it_needs_only_the_systems_c_libraries(prefix, run):
+    lines = run("ldd", prefix / "bin/softwarp").splitlines()
+    outside = {
+        line.split(".so")[0].strip() for line in lines if "=>" in line and str(prefix) not in line
+    }
+    assert outside <= {"libc", "libm", "libgcc_s", "libstdc++", "libasan", "libubsan"}
+
+
+def test_both_names_lead_to_one_driver(prefix, run):
+    script = """
+import client, ctypes
+client.race(1, "libcuda.so")
+print(ctypes.CDLL("libcuda.so.1").cuCtxSynchronize())
+"""
+    assert run(prefix / "bin/softwarp", "run", sys.executable, "-c", script) == "0\n"
+
+
+def test_doctor_passes_a_good_program(program, run):
+    assert "cores" in run("softwarp", "doctor")
+    assert "verdict  it can run\n" in run("softwarp", "doctor", program)
+    assert "no kernels of its own" in run("softwarp", "doctor", "cmake")
+
+
+def test_doctor_says_what_to_change(program, run, tmp_path):
+    run("strip", "-o", "stripped", program)
+    assert "-cudart shared" in run("softwarp", "doctor", "stripped", status=1)
+    shutil.copyfile(program, tmp_path / "plain")
+    assert "chmod" in run("softwarp", "doctor", "plain", status=1)
+    assert "no such file" in run("softwarp", "doctor", "missing", status=2)
+    assert "inspect" in run("softwarp", "doctor", Path(__file__).with_name("kernels.ptx"), status=2)
+
+
+@pytest.mark.parametrize(("line", "offer"), [("d", "diff doctor"), ("check --sa", "--sarif")])
+def test_bash_completes(line, offer, run):
+    script = f"""source <(softwarp completions bash)
+        COMP_WORDS=(softwarp {line}) COMP_CWORD={len(line.split())}
+        _softwarp; echo "${{COMPREPLY[*]}}" """
+    assert run("bash", "-c", script) == offer + "\n"

@@ -1,0 +1,71 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+import softwarp
+
+PTX = Path(__file__).with_name("kernels.ptx")
+
+
+@pytest.fixture
+def scale():
+    return softwarp.load(PTX)["scale"]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [PTX, str(PTX), "\ufeff" + PTX.read_text().replace("\n", "\r\n")],
+    ids=["path", "name", "text"],
+)
+@pytest.mark.parametrize("check", [False, True])
+def test_arrays_change_in_place(source, check):
+    x, y = np.arange(8, dtype=np.float32), np.zeros((2, 4), np.float32)
+    softwarp.load(source)["scale"](y, x, -2.5, -1, grid=(1, 1), block=8, check=check)
+    assert (y.ravel() == x * -2.5 - 1).all()
+
+
+def test_a_view_may_be_passed_twice(scale):
+    whole = np.arange(8, dtype=np.float32)
+    scale(whole[::2], whole[::2], np.float32(2), np.int32(0), grid=1, block=4)
+    assert whole.tolist() == [0, 1, 4, 3, 8, 5, 12, 7]
+
+
+def test_a_fault_raises_and_is_then_over(scale):
+    y = np.ones(1, np.float32)
+    with pytest.raises(softwarp.KernelFault, match="scale"):
+        scale(y, None, 1.0, 0, grid=1, block=1)
+    scale(y, y, 3.0, 0, grid=1, block=1)
+    assert y[0] == 3
+
+
+def test_a_defect_raises_only_with_check():
+    race, word = softwarp.load(PTX)["race"], np.full(1, -1, np.int32)
+    with pytest.raises(softwarp.DefectError, match="error: race") as raised:
+        race(word, grid=1, block=2, check=True)
+    assert [finding["kind"] for finding in raised.value.findings] == ["race"]
+    assert word[0] == -1
+    race(word, grid=1, block=2)
+    assert word[0] in (0, 1)
+
+
+def test_bad_arguments_are_named(scale):
+    x = np.ones(4, np.float32)
+    for arguments, error, text in [
+        ((x,), softwarp.Error, "4"),
+        ((x, x, 1.0, 0.5), softwarp.Error, "0.5"),
+        ((x, [1.0], 1.0, 0), TypeError, "list"),
+        ((x, x.astype(">f4"), 1.0, 0), TypeError, ">f4"),
+        ((x, x[1:], 1.0, 0), ValueError, "overlap"),
+        ((np.frombuffer(bytes(16), np.float32), x, 1.0, 0), ValueError, "read-only"),
+    ]:
+        with pytest.raises(error, match=text):
+            scale(*arguments, grid=1, block=1)
+
+
+def test_bad_modules_are_named(tmp_path):
+    with pytest.raises(softwarp.Error, match=r"text.ptx:\d+"):
+        softwarp.load(PTX.read_text().replace("fma.rn", "fma.nonsense"))
+    with pytest.raises(softwarp.Error, match="no file"):
+        softwarp.load(tmp_path / "missing.ptx")
+    with pytest.raises(KeyError, match="race"):
+        softwarp.load(PTX)["missing"]
