@@ -101,9 +101,10 @@ changed_sources() {
 run_clang_tidy() {
   local folder=$1/lint
   mkdir -p "$folder"
-  # clang rejects GCC's own optimiser flags.
+  # clang rejects GCC's own optimiser flags, and its precompiled headers.
   jq 'map(select(.file | endswith(".cpp"))
           | .command |= gsub(" (-Werror|-fvect-cost-model=[a-z]+|-fpeel-loops|-fno-tree-[a-z-]+)(?= )"; "")
+          | .command |= sub(" -Winvalid-pch -include [^ ]+"; "")
           | .command += " -w")
       | unique_by(.file)' "$1/compile_commands.json" >"$folder/compile_commands.json" || return
   list_includes "$folder"

@@ -2,6 +2,6 @@ pkg_check_modules(DWARF REQUIRED IMPORTED_TARGET libdw)
 softwarp_component(check softwarp_interp)
 target_link_libraries(softwarp_check PRIVATE nlohmann_json::nlohmann_json PkgConfig::DWARF)
 target_compile_options(softwarp_check PRIVATE -fno-strict-aliasing -ftree-vectorize)
-# This is mostly its library's templates, which take long to optimise and gain nothing.
-set_source_files_properties(documents.cpp PROPERTIES COMPILE_OPTIONS -O0
+softwarp_unoptimised(documents.cpp)
+set_source_files_properties(documents.cpp PROPERTIES
                             COMPILE_DEFINITIONS SOFTWARP_VERSION="${PROJECT_VERSION}")
