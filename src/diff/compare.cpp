@@ -1,7 +1,6 @@
 #include "diff/compare.h"
 
 #include <fmt/core.h>
-#include <fnmatch.h>
 
 #include <algorithm>
 
@@ -32,12 +31,8 @@ Program read_program(std::vector<ptx::Source> sources, Vocabulary& words,
 
 bool matches(const Definition& code, const std::vector<std::string>& patterns) {
   if (code.kind != Kind::Kernel) return false;
-  const std::array names{code.name, ptx::demangle(code.stable_name)};
   return std::ranges::any_of(patterns, [&](const std::string& pattern) {
-    return std::ranges::any_of(names, [&](const std::string& name) {
-      return name.find(pattern) != std::string::npos ||
-             fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
-    });
+    return ptx::is_named_by(code.name, pattern) || ptx::is_named_by(code.stable_name, pattern);
   });
 }
 
