@@ -32,7 +32,7 @@ run_python_tool() {
   list_files files '*.py'
   [[ $1 != mypy ]] || list_files files '*.py' ':!tests' # tests need no annotations
   ((${#files[@]} > 0)) || return 0
-  need_python_packages .cache/python-tools ruff==0.8.6 mypy==1.14.1 numpy==2.2.6
+  need_python_packages .cache/python-tools ruff==0.8.6 mypy==1.14.1 numpy==2.2.6 pytest==8.3.5
   PYTHONPATH=.cache/python-tools RUFF_CACHE_DIR=.cache/ruff MYPY_CACHE_DIR=.cache/mypy \
     ".cache/python-tools/bin/$1" "${@:2}" "${files[@]}"
 }

@@ -66,5 +66,7 @@ def test_a_kernel_that_another_thread_releases_late_is_not_accused(softwarp, cas
 
 
 def test_it_is_accused_after_the_timeout(softwarp, cases):
-    result = softwarp("check", "--deadlock-timeout=1", cases, "released_by_another_thread", status=1)
+    result = softwarp(
+        "check", "--deadlock-timeout=1", cases, "released_by_another_thread", status=1
+    )
     assert "error: deadlock" in result.stderr

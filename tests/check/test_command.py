@@ -109,7 +109,9 @@ VERSION_1 = """{"version": 1,
 def test_version_1_opens(text, softwarp, several, tmp_path):
     (tmp_path / "known.json").write_bytes(text.encode())
     script = several("narrow_atomics", "never_freed")
-    assert "2 suppressed" in softwarp("check", "--leaks", "--suppressions=known.json", *script).stderr
+    assert (
+        "2 suppressed" in softwarp("check", "--leaks", "--suppressions=known.json", *script).stderr
+    )
 
 
 @pytest.mark.parametrize(
@@ -151,7 +153,9 @@ def test_launch_checks_ptx_with_no_line_information(softwarp, tmp_path):
 
 def test_a_shuffle_is_reproducible_and_changes_each_order(softwarp, cases):
     def tickets(*options):
-        return [int(word) for word in softwarp("run", *options, cases, "tickets").stdout.split()[:-1]]
+        return [
+            int(word) for word in softwarp("run", *options, cases, "tickets").stdout.split()[:-1]
+        ]
 
     orders = [tickets("--shuffle", seed) for seed in range(4)]
     assert tickets("--shuffle", 2) == orders[2]

@@ -1,4 +1,4 @@
-"""The project's own kernels raise no alarm, and none of their barriers can be taken out unnoticed."""
+"""The project's own kernels raise no alarm, and no barrier of theirs can go unnoticed."""
 
 import re
 
