@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <cstdlib>
-#include <set>
 
 #include "cli/commands.h"
 #include "cli/report.h"
@@ -84,7 +83,7 @@ class Examination {
   void examine_linkage(const image::Linkage& linkage) {
     if (linkage.libraries.empty())
       object("it is linked statically, so softwarp cannot get in", "link it without -static");
-    if (linkage.runtime == image::Linkage::Runtime::Stripped) {
+    if (linkage.has_kernels && !linkage.names_runtime) {
       object("its CUDA runtime is linked statically and stripped of symbols",
              "link it with -cudart shared, or do not strip it");
     }

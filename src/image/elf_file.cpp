@@ -76,14 +76,13 @@ ElfFile read_elf(std::string_view bytes, const std::string& name) {
 Linkage read_linkage(std::string_view bytes, const std::string& name) {
   using namespace std::string_view_literals;
   Linkage linkage{.has_kernels = !read_elf(bytes, name).fatbins.empty()};
-  if (linkage.has_kernels) linkage.runtime = Linkage::Runtime::Stripped;
   const ElfHandle elf = open(bytes);
   for (Elf_Scn* next = nullptr; (next = elf_nextscn(elf.get(), next)) != nullptr;) {
     GElf_Shdr section;
     if (gelf_getshdr(next, &section) == nullptr) damaged(name, elf_errmsg(-1));
     if (section.sh_type == SHT_STRTAB &&
         contents_of(section, bytes, name).find("__cudaRegisterFatBinary"sv) != bytes.npos) {
-      linkage.runtime = Linkage::Runtime::Named;
+      linkage.names_runtime = true;
     }
     Elf_Data* entries = section.sh_type == SHT_DYNAMIC ? elf_getdata(next, nullptr) : nullptr;
     GElf_Dyn entry;

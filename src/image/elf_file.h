@@ -25,11 +25,9 @@ ElfFile read_elf(std::string_view bytes, const std::string& name);
 
 // How a program reaches CUDA.
 struct Linkage {
-  enum class Runtime { None, Named, Stripped };  // whether a symbol table has its entry points
-
   std::vector<std::string> libraries;  // that it needs
   bool has_kernels = false;
-  Runtime runtime = Runtime::None;
+  bool names_runtime = false;  // a symbol table has its entry points
 };
 
 Linkage read_linkage(std::string_view bytes, const std::string& name);
