@@ -71,15 +71,18 @@ TEST_F(RunCommand, AsksCupyForPtxUnlessTheUserHasChosen) {
   EXPECT_EQ(output("CUPY_COMPILE_WITH_PTX=0" + show), "0\n");
 }
 
-TEST_F(RunCommand, AddsLineInformationOnlyWhereNvccHasCupysHeaders) {
+TEST_F(RunCommand, AddsLineInformationOnlyWhereNvccMakesACubin) {
   output("ln -s \"$(command -v sh)\" nvcc");
-  const auto flags = [&](const std::string& program, const std::string& folder) {
+  const auto flags = [&](const std::string& program, const std::string& options) {
     return output("NVCC_APPEND_FLAGS=-O1 softwarp run " + program +
-                  " -c 'echo $NVCC_APPEND_FLAGS' sh -I" + folder);
+                  " -c 'echo $NVCC_APPEND_FLAGS' sh " + options);
   };
-  EXPECT_EQ(flags("./nvcc", "/env/cupy/_core/include"), "-O1 -lineinfo\n");
-  EXPECT_EQ(flags("./nvcc", "/usr/include"), "-O1\n");
-  EXPECT_EQ(flags("sh", "/env/cupy/_core/include"), "-O1\n");
+  EXPECT_EQ(flags("./nvcc", "-cubin"), "-O1 -lineinfo\n");
+  EXPECT_EQ(flags("./nvcc", "--cubin"), "-O1 -lineinfo\n");
+  EXPECT_EQ(flags("./nvcc", "--device-c -I/env/cupy/_core/include"), "-O1 -lineinfo\n");
+  EXPECT_EQ(flags("./nvcc", "--cubin -G"), "-O1\n");
+  EXPECT_EQ(flags("./nvcc", "-I/usr/include"), "-O1\n");
+  EXPECT_EQ(flags("sh", "-cubin"), "-O1\n");
 }
 
 TEST_F(RunCommand, LeavesTheFlagsOfOtherBuildsAlone) {

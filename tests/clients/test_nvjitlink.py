@@ -46,7 +46,8 @@ def test_a_library_gives_only_the_members_that_are_needed(tmp_path):
     assert functions_in(cubin) == ["caller", "callee"]
 
 
-def test_machine_code_is_left_out(tmp_path):
+def test_machine_code_is_left_out(tmp_path, monkeypatch):
+    monkeypatch.delenv("LD_PRELOAD")  # which would make nvcc keep the PTX
     compile_function(tmp_path, "callee", "-cubin")
     assert functions_in(link((nvjitlink.InputType.CUBIN, tmp_path / "callee.cubin"))) == ["caller"]
 

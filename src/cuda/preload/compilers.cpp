@@ -39,16 +39,15 @@ void wrap_jit_link(const dl_phdr_info& library, const ObjectFile& file) {
   set_writable(library, false);
 }
 
-// PyCUDA's own variable counts only for modules that are given no options, and CuPy has none. This
-// one counts for every build, so it is set only in processes that work for those two.
-void add_line_information_to_nvcc() {
-  constexpr const char* kVariable = "NVCC_APPEND_FLAGS";
-  const char* old = std::getenv(kVariable);
-  if (old != nullptr && std::strstr(old, "-lineinfo") != nullptr) return;
-  char* flags = nullptr;
-  if (asprintf(&flags, "%s -lineinfo", old != nullptr ? old : "") < 0) return;
-  setenv(kVariable, flags, 1);
-  std::free(flags);
+// CuPy's separate compilation makes objects first, and a cubin only when it links them.
+bool makes_only_machine_code(std::string_view argument) {
+  return argument == "-cubin" || argument == "--cubin" ||
+         (argument.starts_with("-I") && argument.ends_with("/cupy/_core/include"));
+}
+
+// -G has line information too, and nvcc warns if it is given both.
+bool keeps_ptx(std::string_view argument) {
+  return argument == "-G" || argument == "--device-debug";
 }
 
 }  // namespace
@@ -56,20 +55,22 @@ void add_line_information_to_nvcc() {
 void keep_ptx_of(const dl_phdr_info& library, const ObjectFile& file) {
   if (std::string_view(basename(library.dlpi_name)).starts_with(kJitLink)) {
     wrap_jit_link(library, file);
-  } else if (std::strstr(library.dlpi_name, "/pycuda/_driver.") != nullptr) {
-    add_line_information_to_nvcc();
   }
 }
 
-// CuPy gives nvcc Python's copy of the environment, which its own process is too late to change.
+// The variable counts for every build, so it is set only in the nvcc that needs it.
 void keep_ptx_in_command(std::span<char* const> arguments) {
-  const auto names_cupys_headers = [](std::string_view argument) {
-    return argument.starts_with("-I") && argument.ends_with("/cupy/_core/include");
-  };
-  if (std::string_view(program_invocation_short_name) == "nvcc" &&
-      std::ranges::any_of(arguments, names_cupys_headers)) {
-    add_line_information_to_nvcc();
+  if (std::string_view(program_invocation_short_name) != "nvcc" ||
+      std::ranges::none_of(arguments, makes_only_machine_code) ||
+      std::ranges::any_of(arguments, keeps_ptx)) {
+    return;
   }
+  constexpr const char* kVariable = "NVCC_APPEND_FLAGS";
+  const char* old = std::getenv(kVariable);
+  char* flags = nullptr;
+  if (asprintf(&flags, "%s -lineinfo", old != nullptr ? old : "") < 0) return;
+  setenv(kVariable, flags, 1);
+  std::free(flags);
 }
 
 }  // namespace softwarp::preload

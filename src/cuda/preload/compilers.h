@@ -10,10 +10,10 @@
 
 namespace softwarp::preload {
 
-// Does nothing unless the library is nvJitLink, or PyCUDA's extension module.
+// Does nothing unless the library is nvJitLink.
 void keep_ptx_of(const dl_phdr_info& library, const ObjectFile& file);
 
-// Does nothing unless this process is nvcc, started by CuPy.
+// If this process is nvcc making a cubin, adds -lineinfo, with which a cubin holds its PTX.
 void keep_ptx_in_command(std::span<char* const> arguments);
 
 }  // namespace softwarp::preload
