@@ -1,5 +1,6 @@
 #include "cli/find_kernel.h"
 
+#include <algorithm>
 #include <exception>
 #include <set>
 
@@ -13,17 +14,6 @@
 namespace softwarp::cli {
 namespace {
 
-// `name` without the bracketed group that it ends in, if any.
-std::string_view without_last(std::string_view name, char open, char close) {
-  if (!name.ends_with(close)) return name;
-  int depth = 0;
-  for (size_t at = name.size(); at-- > 0;) {
-    if (name[at] == close) ++depth;
-    if (name[at] == open && --depth == 0) return name.substr(0, at);
-  }
-  return name;
-}
-
 // Demanglers and people space names differently.
 std::string normalised(std::string_view name) {
   consume(name, "void ");
@@ -33,10 +23,9 @@ std::string normalised(std::string_view name) {
 }
 
 bool is_known_as(const std::string& mangled, const std::string& wanted) {
-  const std::string full = normalised(ptx::demangle(mangled));
-  const std::string_view instance = without_last(full, '(', ')');
   const std::string name = normalised(wanted);
-  return name == full || name == instance || name == without_last(instance, '<', '>');
+  return std::ranges::any_of(ptx::source_names(mangled),
+                             [&](const std::string& each) { return normalised(each) == name; });
 }
 
 std::string listed(const std::set<std::string>& names) {

@@ -50,6 +50,7 @@ Json kernel_json(const KernelReport& report) {
   const flow::Summary& summary = report.summary;
   return {{"name", kernel.name},
           {"demangled", ptx::demangle(kernel.name)},
+          {"source_names", ptx::source_names(kernel.name)},
           {"line", kernel.location.line},
           {"parameters", array_of(summary.parameters, parameter_json)},
           {"parameter_bytes", summary.parameter_bytes},

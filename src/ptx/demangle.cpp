@@ -9,6 +9,19 @@
 #include <memory>
 
 namespace softwarp::ptx {
+namespace {
+
+// `name` without the bracketed group that it ends in, if any.
+std::string without_last(std::string_view name, char open, char close) {
+  int depth = 0;
+  for (size_t at = name.size(); name.ends_with(close) && at-- > 0;) {
+    if (name[at] == close) ++depth;
+    if (name[at] == open && --depth == 0) return std::string(name.substr(0, at));
+  }
+  return std::string(name);
+}
+
+}  // namespace
 
 std::string demangle(std::string_view name) {
   std::string mangled(name);
@@ -21,15 +34,19 @@ std::string demangle(std::string_view name) {
 
 std::string without_signature(std::string_view demangled) {
   if (demangled.starts_with("void ")) demangled.remove_prefix(std::string_view("void ").size());
-  int depth = 0;
-  for (size_t at = demangled.size(); demangled.ends_with(')') && at-- > 0;) {
-    if (demangled[at] == ')') ++depth;
-    if (demangled[at] == '(' && --depth == 0) return std::string(demangled.substr(0, at));
-  }
-  return std::string(demangled);
+  return without_last(demangled, '(', ')');
+}
+
+std::vector<std::string> source_names(std::string_view name) {
+  std::vector<std::string> names{demangle(name)};
+  names.push_back(without_signature(names.back()));
+  names.push_back(without_last(names.back(), '<', '>'));
+  names.erase(std::unique(names.begin(), names.end()), names.end());
+  return names;
 }
 
 std::string bare_name(std::string_view demangled) {
+  demangled = demangled.substr(0, demangled.find(" [clone "));
   std::string name;
   int depth = 0;
   for (const char letter : demangled) {

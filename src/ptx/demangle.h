@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace softwarp::ptx {
 
@@ -10,6 +11,9 @@ std::string demangle(std::string_view name);
 
 // "add<int>" for "void add<int>(int*)".
 std::string without_signature(std::string_view demangled);
+
+// What users may call a kernel, longest first: "void add<int>(int*)", "add<int>" and "add".
+std::vector<std::string> source_names(std::string_view name);
 
 // "ns::add" for "int ns::add<int>(int*) const".
 std::string bare_name(std::string_view demangled);
