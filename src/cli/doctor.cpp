@@ -2,9 +2,11 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "cli/commands.h"
+#include "cli/needed_libraries.h"
 #include "cli/report.h"
 #include "cli/text.h"
 #include "cli/trouble.h"
@@ -51,18 +53,16 @@ fs::path find_program(const std::string& name) {
 
 class Examination {
  public:
-  explicit Examination(const fs::path& program, unsigned architecture) {
+  Examination(const fs::path& program, unsigned architecture) : architecture_(architecture) {
     say("program", program.string());
     const image::InputFile file(program);
-    const bool is_script = file.bytes().starts_with("#!");
-    if (!is_script && !file.bytes().starts_with(image::kElfMagic))
-      throw Trouble("{}: this is not a program; try `softwarp inspect`", program.string());
-    const image::Linkage linkage =
-        is_script ? image::Linkage{} : image::read_linkage(file.bytes(), program);
-    if (access(program.c_str(), X_OK) != 0) object("it is not executable", "run chmod +x on it");
-    if (!is_script) examine_linkage(linkage);
-    if (linkage.has_kernels) examine_kernels(program, architecture);
-    has_kernels_ = linkage.has_kernels;
+    if (file.bytes().starts_with("#!")) {
+      examine_script(program, file.bytes());
+    } else if (file.bytes().starts_with(image::kElfMagic)) {
+      examine_binary(program, image::read_linkage(file.bytes(), program));
+    } else {
+      refuse(program);
+    }
   }
 
   int conclude() const {
@@ -80,27 +80,71 @@ class Examination {
     has_problem_ = true;
   }
 
-  void examine_linkage(const image::Linkage& linkage) {
-    if (linkage.libraries.empty())
-      object("it is linked statically, so softwarp cannot get in", "link it without -static");
-    if (linkage.has_kernels && !linkage.names_runtime) {
-      object("its CUDA runtime is linked statically and stripped of symbols",
-             "link it with -cudart shared, or do not strip it");
-    }
-    for (const std::string& library : linkage.libraries) {
-      if (const char* name = cuda::closed_library_at(library)) {
-        object(fmt::format("it links {}, a closed library whose calls fail", name),
-               "test what does not call it, or use a header library such as CUB");
-      } else if (library.starts_with("libcudart.so.10") || library.starts_with("libcudart.so.11")) {
-        object("it needs " + library, "build it with CUDA 12 or 13");
-      }
+  [[noreturn]] static void refuse(const fs::path& file) {
+    throw Trouble(
+        "{}: this is not a program. For a script, name its interpreter; for PTX or an object, "
+        "use `softwarp inspect`",
+        file.string());
+  }
+
+  void require_executable(const fs::path& program) {
+    if (access(program.c_str(), X_OK) != 0) object("it is not executable", "run chmod +x on it");
+  }
+
+  void examine_script(const fs::path& script, std::string_view text) {
+    require_executable(script);
+    text.remove_prefix(std::min(text.find_first_not_of(" \t", 2), text.size()));
+    const std::string interpreter(text.substr(0, text.find_first_of(" \t\n")));
+    if (interpreter.ends_with('\r')) {
+      object("its first line ends in CRLF", "save it with Unix line ends");
+    } else if (access(interpreter.c_str(), X_OK) != 0) {
+      object(fmt::format("there is no interpreter {}", interpreter), "correct its first line");
     }
   }
 
-  void examine_kernels(const fs::path& program, unsigned architecture) {
+  void examine_binary(const fs::path& program, const image::Linkage& linkage) {
+    using enum image::Linkage::Form;
+    if (linkage.form == NotLinked) refuse(program);
+    if (linkage.form == OtherMachine)
+      return object("it is not for x86-64", "build it for this CPU");
+    if (linkage.form != Library) require_executable(program);
+    if (linkage.form == StaticProgram) {
+      return object("it is linked statically, so softwarp cannot get in",
+                    "link it without -static");
+    }
+    examine_kernels(program, linkage);
+    for (const NeededLibrary& library : needed_libraries(program)) examine_library(library);
+  }
+
+  void examine_library(const NeededLibrary& library) {
+    const std::string& name = library.name;
+    if (const char* closed = cuda::closed_library_at(name)) {
+      object(fmt::format("it links {}, of {}, a closed library whose calls fail", name, closed),
+             "test what does not call it, or use a header library such as CUB");
+    } else if (name.starts_with("libcudart.so.10") || name.starts_with("libcudart.so.11")) {
+      object("it needs " + name, "build it with CUDA 12 or 13");
+    } else if (name.starts_with("libcuda.so") || name.starts_with("libcudart.so")) {
+      return;  // softwarp's own take their place
+    } else if (library.path.empty()) {
+      object(name + " is not found", "install it, or add its folder to LD_LIBRARY_PATH");
+    } else {
+      const auto linkage =
+          image::read_linkage(image::InputFile(library.path).bytes(), library.path);
+      if (linkage.has_kernels) say("library", library.path.string());
+      examine_kernels(library.path, linkage);
+    }
+  }
+
+  void examine_kernels(const fs::path& file, const image::Linkage& linkage) {
+    if (!linkage.has_kernels) return;
+    has_kernels_ = true;
+    if (!linkage.names_runtime) {
+      object("its CUDA runtime is linked statically and stripped of symbols",
+             "link it with -cudart shared, or do not strip it");
+    }
     std::optional<FileModules> modules;
     try {
-      modules.emplace(program, architecture);
+      modules.emplace(file, architecture_);
     } catch (const std::runtime_error& error) {
       return object(error.what(), "build it with PTX, as -arch=sm_80 does");
     }
@@ -122,6 +166,7 @@ class Examination {
   static constexpr const char* kInspect =
       "`softwarp inspect` has the details; a build for sm_80 avoids newer instructions";
 
+  unsigned architecture_;
   bool has_problem_ = false;
   bool has_kernels_ = false;
 };

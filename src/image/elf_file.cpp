@@ -48,6 +48,21 @@ std::vector<std::string_view>* list_for(ElfFile& file, std::string_view names, u
   return nullptr;
 }
 
+Linkage::Form form_of(Elf* elf, bool needs_libraries) {
+  using enum Linkage::Form;
+  GElf_Ehdr header;
+  gelf_getehdr(elf, &header);
+  if (header.e_machine == EM_CUDA || (header.e_type != ET_EXEC && header.e_type != ET_DYN)) {
+    return NotLinked;
+  }
+  if (header.e_machine != EM_X86_64 || gelf_getclass(elf) != ELFCLASS64) return OtherMachine;
+  GElf_Phdr segment;
+  for (int index = 0; gelf_getphdr(elf, index, &segment) != nullptr; ++index) {
+    if (segment.p_type == PT_INTERP) return Program;
+  }
+  return needs_libraries ? Library : StaticProgram;
+}
+
 }  // namespace
 
 ElfFile read_elf(std::string_view bytes, const std::string& name) {
@@ -77,6 +92,7 @@ Linkage read_linkage(std::string_view bytes, const std::string& name) {
   using namespace std::string_view_literals;
   Linkage linkage{.has_kernels = !read_elf(bytes, name).fatbins.empty()};
   const ElfHandle elf = open(bytes);
+  bool needs_libraries = false;
   for (Elf_Scn* next = nullptr; (next = elf_nextscn(elf.get(), next)) != nullptr;) {
     GElf_Shdr section;
     if (gelf_getshdr(next, &section) == nullptr) damaged(name, elf_errmsg(-1));
@@ -87,12 +103,10 @@ Linkage read_linkage(std::string_view bytes, const std::string& name) {
     Elf_Data* entries = section.sh_type == SHT_DYNAMIC ? elf_getdata(next, nullptr) : nullptr;
     GElf_Dyn entry;
     for (int index = 0; gelf_getdyn(entries, index, &entry) != nullptr; ++index) {
-      if (entry.d_tag != DT_NEEDED) continue;
-      const char* library = elf_strptr(elf.get(), section.sh_link, entry.d_un.d_val);
-      if (library != nullptr)
-        linkage.libraries.emplace_back(library, strnlen(library, kMaxMemberName));
+      needs_libraries |= entry.d_tag == DT_NEEDED;
     }
   }
+  linkage.form = form_of(elf.get(), needs_libraries);
   return linkage;
 }
 

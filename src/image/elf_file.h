@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/integers.h"
+
 namespace softwarp::image {
 
 constexpr std::string_view kElfMagic = "\177ELF";
@@ -25,7 +27,9 @@ ElfFile read_elf(std::string_view bytes, const std::string& name);
 
 // How a program reaches CUDA.
 struct Linkage {
-  std::vector<std::string> libraries;  // that it needs
+  enum class Form : u8 { Program, StaticProgram, Library, OtherMachine, NotLinked };
+
+  Form form = Form::Program;
   bool has_kernels = false;
   bool names_runtime = false;  // a symbol table has its entry points
 };
