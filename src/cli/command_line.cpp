@@ -96,12 +96,13 @@ void add_setting(CLI::App& command, Settings& settings, const std::string& name,
 }
 
 void add_device_settings(CLI::App& command, Settings& settings) {
-  add_setting(command, settings, "engine", "NAME", "auto (the default), jit or interpreter");
+  add_setting(command, settings, "engine", "auto|jit|interpreter",
+              "What runs kernels (default: auto)");
   add_setting(command, settings, "threads", "N", "Worker threads (default: one for each core)");
   add_setting(command, settings, "arch", "sm_NN",
               "The device's architecture (default: sm_80, or what a program's PTX needs)");
-  add_setting(command, settings, "simd", "LEVEL",
-              "avx512, avx2 or baseline (default: the best that this CPU has)");
+  add_setting(command, settings, "simd", "avx512|avx2|baseline",
+              "The host's instructions (default: the best that this CPU has)");
   command.add_flag_callback(
       "--stats", [&settings] { settings["stats"] = "1"; },
       "End with a table of kernels: launches, engine, compile time, run time");
@@ -251,8 +252,8 @@ CLI::App& add_diff(CLI::App& app, DiffRequest& request) {
 
 CLI::App& add_cache(CLI::App& app, CacheRequest& request) {
   CLI::App& command = *app.add_subcommand("cache", "Show or clear the cache of compiled kernels");
-  command.add_option("ACTION", request.action, "show (the default) or clear")
-      ->type_name("")
+  command.add_option("ACTION", request.action, "The default is show")
+      ->type_name("show|clear")
       ->check(CLI::IsMember({"show", "clear"}).description(""));
   command.add_flag_callback(
       "--clear", [&request] { request.action = "clear"; }, "The same as clear");
@@ -271,8 +272,8 @@ CLI::App& add_doctor(CLI::App& app, std::string& program) {
 
 CLI::App& add_completions(CLI::App& app, std::string& shell) {
   CLI::App& command = *app.add_subcommand("completions", "Print a script that completes commands");
-  command.add_option("SHELL", shell, "bash, zsh or fish")
-      ->type_name("")
+  command.add_option("SHELL", shell, "The shell that will read it")
+      ->type_name("bash|zsh|fish")
       ->required()
       ->check(CLI::IsMember({"bash", "zsh", "fish"}).description(""));
   command.footer("Example:\n  source <(softwarp completions bash)");
@@ -283,8 +284,11 @@ int print_completions(const CLI::App& app, const std::string& shell) {
   std::vector<CommandWords> commands;
   for (const CLI::App* command : app.get_subcommands({})) {
     CommandWords& words = commands.emplace_back(command->get_name());
+    words.runs_program = words.name == "run" || words.name == "check";
     for (const CLI::Option* option : command->get_options()) {
-      for (const std::string& name : option->get_lnames()) words.options.push_back(name);
+      const std::string value = option->get_items_expected_min() > 0 ? option->get_type_name() : "";
+      for (const std::string& name : option->get_lnames()) words.options.push_back({name, value});
+      if (option->get_positional()) words.operand += value;
     }
   }
   fmt::print("{}", completion_script(shell, commands));

@@ -8,9 +8,17 @@
 
 namespace softwarp::cli {
 
+// A value is described as the help has it: "FILE", "KINDS", or choices such as "show|clear".
+struct OptionWords {
+  std::string name;   // the long one, without its dashes
+  std::string value;  // empty for a flag
+};
+
 struct CommandWords {
   std::string name;
-  std::vector<std::string> options;  // the long ones, without their dashes
+  std::vector<OptionWords> options;
+  std::string operand;
+  bool runs_program = false;  // after whose name, no option is softwarp's
 };
 
 // `shell` is "bash", "zsh" or "fish".

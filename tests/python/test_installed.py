@@ -72,9 +72,43 @@ def test_doctor_says_what_to_change(program, run, tmp_path):
     assert "inspect" in run("softwarp", "doctor", Path(__file__).with_name("kernels.ptx"), status=2)
 
 
-@pytest.mark.parametrize(("line", "offer"), [("d", "diff doctor"), ("check --sa", "--sarif")])
+def test_doctor_looks_into_libraries(run, tmp_path):
+    (tmp_path / "main.c").write_text("int main() {}")
+    run("cc", "-shared", "main.c", "-o", "libkernels.so")
+    run("cc", "main.c", "-o", "a $user", "-Wl,--no-as-needed,-rpath,$ORIGIN", "-L.", "-lkernels")
+    (tmp_path / "junk").write_text("no fatbin")
+    run("objcopy", "--add-section", ".nv_fatbin=junk", "libkernels.so")
+    assert "libkernels.so\nproblem" in run("softwarp", "doctor", "a $user", status=1)
+    (tmp_path / "libkernels.so").unlink()
+    assert "libkernels.so is not found" in run("softwarp", "doctor", "a $user", status=1)
+
+
+def test_doctor_knows_what_cannot_start(program, run, tmp_path):
+    for_arm = bytearray(program.read_bytes())
+    for_arm[18] = 183  # e_machine
+    for contents, problem in [
+        (for_arm, "not for x86-64"),
+        (b"#! /missing -x\n", "no interpreter /missing\n"),
+        (b"#!/bin/sh\r\n", "CRLF"),
+    ]:
+        (tmp_path / "file").write_bytes(contents)
+        assert problem in run("softwarp", "doctor", "./file", status=1)
+
+
+@pytest.mark.parametrize(
+    ("line", "offer"),
+    [
+        ("d", "diff doctor"),
+        ("check --sa", "--sarif"),
+        ("run --engine j", "jit"),
+        ("check --only le", "leak"),
+        ("run --threads 2 softwar", "softwarp"),
+        ("run app --th", ""),
+        ("cache c", "clear"),
+    ],
+)
 def test_bash_completes(line, offer, run):
     script = f"""source <(softwarp completions bash)
         COMP_WORDS=(softwarp {line}) COMP_CWORD={len(line.split())}
         _softwarp; echo "${{COMPREPLY[*]}}" """
-    assert run("bash", "-c", script) == offer + "\n"
+    assert set(run("bash", "-c", script).split()) == set(offer.split())
