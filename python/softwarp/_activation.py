@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import sys
 from pathlib import Path
 
 from softwarp._command import command_path, run_command
@@ -20,22 +21,29 @@ def _loaded_files() -> set[str]:
     }
 
 
+def _environment_of_run(options: dict[str, str | int]) -> dict[str, str]:
+    flags = [f"--{name}={value}" for name, value in options.items()]
+    variables = run_command("run", *flags, "env", "-0").stdout.split("\0")[:-1]
+    return dict(variable.partition("=")[::2] for variable in variables)
+
+
 def activate(**options: str | int) -> None:
     """Makes CUDA code in this process, and in its children, run on softwarp.
 
     Call it before importing a package for the GPU. `options` are those of `softwarp run` that take
-    a value, such as `threads=2`. Without any, it does nothing where softwarp is already active.
+    a value, such as `threads=2`. It does nothing where softwarp is already active with those.
     """
     loaded = _loaded_files()
-    if _PRELOAD in loaded and not options:
+    environment = _environment_of_run(options)
+    settings = {name: value for name, value in environment.items() if name.startswith("SOFTWARP_")}
+    if _PRELOAD in loaded and settings.items() <= os.environ.items():
         return
-    for name in loaded:
-        if name.startswith(_TOO_LATE):
-            raise Error(f"{name} is already loaded; restart, and call softwarp.activate() first")
+    late = [name for name in loaded if name.startswith(_TOO_LATE)]
+    late += {"cupy"} & sys.modules.keys()  # whose runtime is linked statically
+    if late:
+        raise Error(f"{late[0]} is already loaded; restart, and call softwarp.activate() first")
 
-    flags = [f"--{name}={value}" for name, value in options.items()]
-    for variable in run_command("run", *flags, "env", "-0").stdout.split("\0")[:-1]:
-        name, _, value = variable.partition("=")
+    for name, value in environment.items():
         if name not in os.environ or name.startswith(("LD_", "SOFTWARP_", "ASAN_")):
             os.environ[name] = value
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from softwarp._errors import Error
 
-_EXIT_TROUBLE = 2
+_EXIT_FAULT = 1
 
 
 def command_path() -> str:
@@ -25,10 +25,10 @@ def command_path() -> str:
 
 
 def run_command(*words: str, folder: Path | None = None) -> subprocess.CompletedProcess[str]:
-    """Raises Error if the command refuses its input."""
+    """Raises Error if the command refuses its input, cannot start, or is killed."""
     result = subprocess.run(
         [command_path(), *words], cwd=folder, capture_output=True, errors="surrogateescape"
     )
-    if result.returncode == _EXIT_TROUBLE:
-        raise Error(result.stderr.strip())
+    if result.returncode not in (0, _EXIT_FAULT):
+        raise Error(result.stderr.strip() or f"softwarp ended with status {result.returncode}")
     return result

@@ -1,89 +1,61 @@
 """Kernels on NumPy arrays. Each launch is a `softwarp launch`, so no fault outlasts it."""
 
+import itertools
 import json
 import os
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import numpy.typing as npt
 
+from softwarp._arguments import Argument, Buffers, spell
 from softwarp._command import run_command
 from softwarp._errors import DefectError, Error, KernelFault
 
-Array = npt.NDArray[Any]
-Argument = Array | np.generic | int | float | None
 Extent = int | Sequence[int]
-
-
-class _Buffers:
-    """The arrays of one launch, as files of bytes in a folder."""
-
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        self._arrays: dict[str, Array] = {}
-
-    def add(self, array: Array) -> str:
-        """Returns the argument that stands for it."""
-        if array.dtype.hasobject or not array.dtype.isnative:
-            raise TypeError(f"a kernel cannot read an array of {array.dtype}")
-        for name, other in self._arrays.items():
-            if other.__array_interface__ == array.__array_interface__:
-                return f"same:{name}"
-            if np.shares_memory(array, other):
-                raise ValueError("two arrays overlap; pass one, and an offset")
-        name = f"array{len(self._arrays)}"
-        self._arrays[name] = array
-        np.save(self._folder / name, np.frombuffer(array.tobytes(), np.uint8))
-        return f"{name}.npy:name={name}:out={name}.npy"
-
-    def copy_back(self) -> None:
-        changes = []
-        for name, array in self._arrays.items():
-            data = np.load(self._folder / f"{name}.npy").tobytes()
-            if data == array.tobytes():
-                continue
-            if not array.flags.writeable:
-                raise ValueError("the kernel wrote to a read-only array")
-            changes.append((array, np.frombuffer(data, array.dtype).reshape(array.shape)))
-        for array, values in changes:
-            np.copyto(array, values)
-
-
-def _spell(argument: Argument, buffers: _Buffers) -> str:
-    if argument is None:
-        return "null"
-    if isinstance(argument, np.ndarray):
-        return buffers.add(argument)
-    if isinstance(argument, np.generic):
-        return f"bytes:{argument.tobytes().hex()}"
-    if isinstance(argument, int):
-        return str(int(argument))
-    if isinstance(argument, float):
-        return repr(argument)
-    raise TypeError(f"a kernel takes NumPy arrays, numbers and None, not {type(argument).__name__}")
 
 
 def _spell_extent(extent: Extent) -> str:
     return ",".join(str(size) for size in np.atleast_1d(extent))
 
 
-def _file_of(source: Path | str, folder: Path) -> str:
-    """Its name for a command that runs in `folder`."""
-    if isinstance(source, Path):
-        return str(source)
-    (folder / "text.ptx").write_text(source, encoding="utf-8")
-    return "text.ptx"
+def _normalised(name: str) -> str:
+    """Demanglers and people space names differently."""
+    return name.removeprefix("void ").replace(" ", "")
+
+
+class _Source:
+    """A file, or its contents."""
+
+    def __init__(self, source: Path | bytes) -> None:
+        self._source = source
+        self._loaded = self._time_of_change()
+
+    def _time_of_change(self) -> int:
+        if isinstance(self._source, bytes):
+            return 0
+        if not self._source.exists():
+            raise Error(f"there is no file {self._source}")
+        return self._source.stat().st_mtime_ns
+
+    def name_in(self, folder: Path) -> str:
+        """For a command that runs in `folder`."""
+        if self._time_of_change() != self._loaded:
+            raise Error(f"{self._source!s} has changed; load it again")
+        if isinstance(self._source, Path):
+            return str(self._source)
+        (folder / "text.ptx").write_bytes(self._source)
+        return "text.ptx"
 
 
 @dataclass(frozen=True, repr=False)
 class Kernel:
     name: str
-    _source: Path | str
+    _parameter_types: tuple[str, ...]
+    _source: _Source
 
     def __repr__(self) -> str:
         return f"<softwarp.Kernel {self.name}>"
@@ -103,7 +75,8 @@ class Kernel:
         """
         with tempfile.TemporaryDirectory(prefix="softwarp-") as name:
             folder = Path(name)
-            buffers = _Buffers(folder)
+            buffers = Buffers(folder)
+            types = itertools.chain(self._parameter_types, itertools.repeat(""))
             result = run_command(
                 "launch",
                 f"--grid={_spell_extent(grid)}",
@@ -111,9 +84,9 @@ class Kernel:
                 f"--shared={shared}",
                 *(["--check", "--json=findings.json"] if check else []),
                 "--",
-                _file_of(self._source, folder),
+                self._source.name_in(folder),
                 self.name,
-                *[_spell(argument, buffers) for argument in arguments],
+                *[spell(argument, next(types), buffers) for argument in arguments],
                 folder=folder,
             )
             sys.stdout.write(result.stdout)  # of the kernel's printf
@@ -128,40 +101,45 @@ class Kernel:
             buffers.copy_back()
 
 
-class Module:
+class Module(Mapping[str, Kernel]):
     """Kernels by name: `module["saxpy"]`. A C++ kernel needs its signature only if overloaded."""
 
-    def __init__(self, source: Path | str) -> None:
-        self._source = source
+    def __init__(self, source: Path | bytes) -> None:
+        origin = _Source(source)
         with tempfile.TemporaryDirectory(prefix="softwarp-") as name:
             folder = Path(name)
-            text = run_command("inspect", "--json", _file_of(source, folder), folder=folder).stdout
-        self._demangled: dict[str, str] = {
-            kernel["name"]: kernel["demangled"]
-            for module in json.loads(text)["modules"]
-            for kernel in module["kernels"]
-        }
+            text = run_command("inspect", "--json", origin.name_in(folder), folder=folder).stdout
+        self._kernels: dict[str, Kernel] = {}
+        self._meanings: dict[str, set[str]] = {}
+        for module in json.loads(text)["modules"]:
+            for kernel in module["kernels"]:
+                whole = kernel["demangled"]
+                types = tuple(parameter["type"] for parameter in kernel["parameters"])
+                self._kernels.setdefault(whole, Kernel(kernel["name"], types, origin))
+                for name in [kernel["name"], *kernel["source_names"]]:
+                    self._meanings.setdefault(_normalised(name), set()).add(whole)
 
     @property
     def kernels(self) -> list[str]:
-        return list(self._demangled.values())
+        return list(self)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._kernels)
+
+    def __len__(self) -> int:
+        return len(self._kernels)
 
     def __getitem__(self, name: str) -> Kernel:
-        found = [
-            mangled
-            for mangled, whole in self._demangled.items()
-            if name in (mangled, whole) or whole.removeprefix("void ").startswith(f"{name}(")
-        ]
+        found = {name} & self._kernels.keys() or self._meanings.get(_normalised(name), set())
         if len(found) != 1:
-            raise KeyError(f"{name!r} must name one of {self.kernels}")
-        return Kernel(found[0], self._source)
+            raise KeyError(f"{name!r} must name one of {sorted(found) or self.kernels}")
+        return self._kernels[next(iter(found))]
 
 
-def load(path_or_text: str | os.PathLike[str]) -> Module:
-    """From PTX text, which has several lines, or any file that `softwarp inspect` reads."""
-    if isinstance(path_or_text, str) and "\n" in path_or_text:
+def load(path_or_text: str | bytes | os.PathLike[str]) -> Module:
+    """From PTX text, or from any file that `softwarp inspect` reads: its path, or its bytes."""
+    if isinstance(path_or_text, bytes):
         return Module(path_or_text)
-    path = Path(path_or_text).absolute()
-    if not path.exists():
-        raise Error(f"there is no file {path}")
-    return Module(path)
+    if isinstance(path_or_text, str) and ("\n" in path_or_text or ".version " in path_or_text):
+        return Module(path_or_text.encode())
+    return Module(Path(path_or_text).absolute())

@@ -79,13 +79,21 @@ class _Blame:
     def pytest_collection_finish(self) -> None:
         self._new_errors()  # no test's, though they still fail the run
 
-    @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_makereport(self) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-        report = yield
+    # Innermost, so that the reports of work still running land in the test's captured output.
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtest_call(self) -> Generator[None, None, None]:
+        try:
+            yield
+        except pytest.skip.Exception:
+            self._fail_on_errors()
+            raise
+        except (Exception, pytest.fail.Exception):
+            sys.stderr.writelines(f"{error}\n" for error in self._new_errors())
+            raise
+        self._fail_on_errors()
+
+    pytest_runtest_setup = pytest_runtest_teardown = pytest_runtest_call
+
+    def _fail_on_errors(self) -> None:
         if errors := self._new_errors():
-            text = "\n".join(errors)
-            if report.failed:
-                report.sections.append(("softwarp", text))
-            else:
-                report.outcome, report.longrepr = "failed", text
-        return report
+            pytest.fail("\n".join(errors), pytrace=False)

@@ -34,9 +34,13 @@ class Array(np.ndarray[Any, np.dtype[Any]]):
     def data_ptr(self) -> int:
         return self.ctypes.data
 
-    def stride(self, axis: int) -> int:
+    def stride(self, axis: int | None = None) -> int | tuple[int, ...]:
         """In elements, where NumPy's `strides` are in bytes."""
-        return self.strides[axis] // self.itemsize
+        strides = tuple(stride // self.itemsize for stride in self.strides)
+        return strides if axis is None else strides[axis]
+
+    def numel(self) -> int:
+        return self.size
 
     def clone(self) -> "Array":
         return array(self)

@@ -20,6 +20,7 @@ def test_activate_gives_the_process_a_driver(run):
     script = """
 import ctypes, softwarp, client
 softwarp.activate(devices=3)
+softwarp.activate(devices=3)
 softwarp.activate()
 count = ctypes.c_int()
 client.race(1).cuDeviceGetCount(ctypes.byref(count))
@@ -31,6 +32,8 @@ print(count.value)
 def test_activate_refuses_what_it_cannot_do(run):
     late = "import softwarp; softwarp.activate(); softwarp.activate(threads=1)"
     assert "already loaded" in run(sys.executable, "-c", late, status=1)
+    late = "import softwarp, sys; sys.modules['cupy'] = sys; softwarp.activate()"
+    assert "cupy is already loaded" in run(sys.executable, "-c", late, status=1)
     assert "engine" in run(
         sys.executable, "-c", "import softwarp; softwarp.activate(engine='x')", status=1
     )
@@ -52,3 +55,21 @@ def test_the_plugin_fails_the_tests_with_defects(run):
     assert "3 failed, 1 passed" in output
     assert "PASSED test_suite.py::test_clean" in output
     assert ": race: between lanes" in output
+
+
+def test_a_failure_has_the_report_of_work_that_was_still_running(run, tmp_path):
+    (tmp_path / "test_one.py").write_text("import client\ndef test(): client.race(2)")
+    run(*PYTEST, "--softwarp-check", "--junitxml=out.xml", "-ojunit_logging=all", status=1)
+    assert "nothing orders it" in (tmp_path / "out.xml").read_text()
+
+
+def test_a_defect_does_not_hide_the_tests_own_failure(run, tmp_path):
+    (tmp_path / "test_one.py").write_text("import client\ndef test(): client.race(2); 1 / 0")
+    output = run(*PYTEST, "--softwarp-check", status=1)
+    assert "division by zero" in output
+    assert "1 failed" in output
+
+
+def test_the_plugin_leaves_numpy_to_be_configured(run):
+    script = "import softwarp.pytest_plugin, sys; print('numpy' in sys.modules)"
+    assert run(sys.executable, "-c", script) == "False\n"

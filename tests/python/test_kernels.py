@@ -1,3 +1,5 @@
+import os
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +16,8 @@ def scale():
 
 @pytest.mark.parametrize(
     "source",
-    [PTX, str(PTX), "\ufeff" + PTX.read_text().replace("\n", "\r\n")],
-    ids=["path", "name", "text"],
+    [PTX, str(PTX), "\ufeff" + PTX.read_text().replace("\n", "\r\n"), PTX.read_bytes()],
+    ids=["path", "name", "text", "bytes"],
 )
 @pytest.mark.parametrize("check", [False, True])
 def test_arrays_change_in_place(source, check):
@@ -28,6 +30,54 @@ def test_a_view_may_be_passed_twice(scale):
     whole = np.arange(8, dtype=np.float32)
     scale(whole[::2], whole[::2], np.float32(2), np.int32(0), grid=1, block=4)
     assert whole.tolist() == [0, 1, 4, 3, 8, 5, 12, 7]
+
+
+def test_numpy_numbers_take_the_parameters_type(scale):
+    x = np.ones(1, np.float32)
+    scale(x, x, np.int32(3), np.int64(2), grid=1, block=1)
+    scale(x, x, np.float64(0.5), np.True_, grid=1, block=1)
+    assert x[0] == 3.5
+    with pytest.raises(softwarp.Error, match="integer"):
+        scale(x, x, 1.0, np.float32(2), grid=1, block=1)
+
+
+def test_untyped_parameters_and_structs():
+    module = softwarp.load(PTX)
+    real = np.zeros(1, np.float32)
+    module["ns::keep<float>"](real, 2.5, grid=1, block=1)
+    assert real[0] == 2.5
+    pair = np.array((1, 2.5), "i4,f4")
+    for value in pair, pair[()]:
+        kept = np.zeros_like(pair)
+        module["ns::keep<Pair>"](kept, value, grid=1, block=1)
+        assert kept == pair
+
+
+def test_masked_elements_keep_their_values(scale):
+    x = np.ma.array(np.array([1, 5], np.float32), mask=[False, True])
+    scale(x, x, 2.0, 0, grid=1, block=1)
+    assert x.data.tolist() == [2, 5]
+
+
+def test_a_module_maps_names_to_kernels():
+    module = softwarp.load(PTX)
+    assert list(module)[:2] == ["scale(float*, float const*, float, int)", "race"]
+    assert "ns::keep<float>(float *, float)" in module
+    with pytest.raises(KeyError, match=r"one of \['void ns::keep<Pair>"):
+        module["ns::keep"]
+
+
+def test_text_may_have_one_line():
+    text = ".version 8.0 .target sm_80 .address_size 64 .entry empty() { ret; }"
+    assert softwarp.load(text).kernels == ["empty"]
+
+
+def test_a_rebuilt_file_is_not_run_in_place_of_the_loaded_one(tmp_path):
+    file = shutil.copy(PTX, tmp_path)
+    race = softwarp.load(file)["race"]
+    os.utime(file, (0, 0))
+    with pytest.raises(softwarp.Error, match="load it again"):
+        race(np.zeros(1), grid=1, block=1)
 
 
 def test_a_fault_raises_and_is_then_over(scale):
