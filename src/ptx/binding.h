@@ -1,4 +1,4 @@
-// Chooses the form that an instruction's operands fit, and checks each operand against it.
+// Chooses the form that an instruction's operands fit, and puts each operand in its place.
 #pragma once
 
 #include "ptx/context.h"
@@ -10,8 +10,5 @@ namespace softwarp::ptx {
 // Sets `instruction.op`, or `instruction.unsupported` for operands that we don't execute.
 void bind_operands(Context& context, const Opcode& opcode, std::vector<Operand>& written,
                    Instruction& instruction);
-
-// Whether a register of type `held` can stand for a `wanted`. Manual section 9.4.
-bool is_compatible(Type held, Type wanted, bool may_be_wider);
 
 }  // namespace softwarp::ptx

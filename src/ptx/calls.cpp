@@ -1,8 +1,8 @@
 #include "ptx/calls.h"
 
-#include "ptx/binding.h"
 #include "ptx/constant.h"
 #include "ptx/limits.h"
+#include "ptx/operand_binding.h"
 
 namespace softwarp::ptx {
 namespace {
