@@ -138,7 +138,11 @@ bool LazyModule::takes_function_addresses() const {
     const std::optional<Symbol> symbol = parser_->context.scopes.find(name);
     return symbol ? symbol->kind == Symbol::Kind::Function : kernels_.contains(name);
   };
-  for (const Function& function : parser_->context.module.functions) {
+  const Module& module = parser_->context.module;
+  for (const Variable& variable : module.variables) {
+    if (std::ranges::any_of(variable.relocations, &Relocation::is_function)) return true;
+  }
+  for (const Function& function : module.functions) {
     for (const Instruction& instruction : function.body) {
       if (instruction.op == Op::Call) continue;
       if (std::ranges::count(instruction.operands, Operand::Kind::Function, &Operand::kind) != 0) {

@@ -121,8 +121,10 @@ TEST(LazyModule, ParsesOnlyTheKernelsThatAreAskedFor) {
 }
 
 TEST(LazyModule, DeclinesWhereFunctionsHaveAddresses) {
-  for (const char* last : {".entry a() { .reg .u64 p; mov.u64 p, f; }",
-                           ".func a() { .reg .u64 p; mov.u64 p, f; }", ".global .u64 p = k3;"}) {
+  for (const char* last :
+       {".entry a() { .reg .u64 p; mov.u64 p, f; }", ".func a() { .reg .u64 p; mov.u64 p, f; }",
+        ".global .u64 p = k3;",
+        ".global .u64 t[] = {f};\n.entry a() { .reg .u64 p; ld.u64 p, [t]; call p, t; }"}) {
     Source source = many_kernels(last);
     Module outline;
     EXPECT_EQ(LazyModule::open(source, outline), nullptr) << last;
