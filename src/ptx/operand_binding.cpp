@@ -284,7 +284,7 @@ class OperandBinder {
         handle.kind == Kind::Variable
             ? context_.module.variables[handle.index].type == opaque
             : handle.kind == Kind::Register && is_compatible(handle.type, Type::U64, false);
-    if (!fits || handle.negated || handle.value != 0) {
+    if (!fits || handle.negated || handle.value != 0 || !handle.elements.empty()) {
       context_.fail(handle.location, "expected a '.{}' or a 64-bit register",
                     ptx::spelling(opaque));
     }

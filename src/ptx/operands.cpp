@@ -94,7 +94,10 @@ Operand OperandParser::parse_vector() {
 
 Operand OperandParser::parse_brackets() {
   Operand operand{.kind = Kind::Address, .location = lexer_.take().location};
-  operand.elements.push_back(parse_scalar());
+  const Operand& base = operand.elements.emplace_back(parse_scalar());
+  if (!base.elements.empty()) {
+    context_.fail(base.location, "an array that a register indexes is not written in brackets");
+  }
   if (at_offset()) operand.value = parse_integer(lexer_);
   while (lexer_.accept(",")) {
     operand.kind = Kind::Tuple;

@@ -209,7 +209,7 @@ class ModulePrinter {
       print_labels(i);
       if (instruction.position != position) print_position(position = instruction.position);
       print_target_list(instruction);
-      write("  {}\n", print_instruction(function, instruction, hooks_));
+      write("  {}\n", print_instruction(module_, function, instruction, hooks_));
     }
     print_labels(function.body.size());
   }
@@ -315,7 +315,7 @@ std::string print(const Module& module) { return ModulePrinter(module).print(); 
 std::string print(const Module& module, const Function& function, const Instruction& instruction) {
   const Source& source = *module.source;
   return print_instruction(
-      function, instruction,
+      module, function, instruction,
       {[&](const Operand& operand) { return name_as_written(module, function, operand); },
        [&](Location at) { return Lexer(source, offset_of_line(source.text, at.line), at); }});
 }

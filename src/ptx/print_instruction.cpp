@@ -17,11 +17,15 @@ const char* sign_of(const Operand& operand) {
   return operand.negated ? "!" : operand.minus ? "-" : "";
 }
 
+bool is_indexed(const Operand& operand) {
+  return operand.kind == Kind::Variable && !operand.elements.empty();
+}
+
 class InstructionPrinter {
  public:
-  InstructionPrinter(const Function& function, const Instruction& instruction,
+  InstructionPrinter(const Module& module, const Function& function, const Instruction& instruction,
                      const PrintHooks& hooks)
-      : function_(function), instruction_(instruction), hooks_(hooks) {}
+      : module_(module), function_(function), instruction_(instruction), hooks_(hooks) {}
 
   std::string print() {
     const std::string operands = is_call(instruction_)                ? call_operands()
@@ -60,15 +64,27 @@ class InstructionPrinter {
       case Kind::Immediate:
         return print_constant(operand.value, operand.type);
       case Kind::Address:
+        if (is_indexed(operand.elements[0]))
+          return element_text(operand.elements[0], operand.value);
         return fmt::format("[{}]", with_offset(text(operand.elements[0]), operand.value));
       case Kind::Vector:
         return vector_text(operand);
       case Kind::Tuple:
         return fmt::format("[{}]", list(operand.elements));
       default:
+        if (is_indexed(operand)) return element_text(operand, operand.value);
         return with_offset(sign_of(operand) + hooks_.name_of(operand), operand.value) +
                spelling(operand.selector);
     }
+  }
+
+  // `array[i+1]`, with `offset` in bytes.
+  std::string element_text(const Operand& array, u64 offset) const {
+    const Variable& variable = module_.variables[array.index];
+    const i64 elements =
+        static_cast<i64>(offset) / (i64{bytes_of(variable.type)} * variable.vector);
+    return fmt::format("{}[{}]", hooks_.name_of(array),
+                       with_offset(text(array.elements[0]), elements));
   }
 
   std::string vector_text(Operand vector) const {
@@ -137,6 +153,7 @@ class InstructionPrinter {
     for (const Operand& element : operand.elements) collect_names(element);
   }
 
+  const Module& module_;
   const Function& function_;
   const Instruction& instruction_;
   const PrintHooks& hooks_;
@@ -145,9 +162,9 @@ class InstructionPrinter {
 
 }  // namespace
 
-std::string print_instruction(const Function& function, const Instruction& instruction,
-                              const PrintHooks& hooks) {
-  return InstructionPrinter(function, instruction, hooks).print();
+std::string print_instruction(const Module& module, const Function& function,
+                              const Instruction& instruction, const PrintHooks& hooks) {
+  return InstructionPrinter(module, function, instruction, hooks).print();
 }
 
 std::string print_constant(u64 bits, Type type) {

@@ -16,8 +16,8 @@ struct PrintHooks {
   std::function<Lexer(Location)> read_from;
 };
 
-std::string print_instruction(const Function& function, const Instruction& instruction,
-                              const PrintHooks& hooks);
+std::string print_instruction(const Module& module, const Function& function,
+                              const Instruction& instruction, const PrintHooks& hooks);
 
 std::string print_constant(u64 bits, Type type);
 

@@ -300,9 +300,10 @@ TEST(Print, WritesOneInstructionWithItsAuthorsNames) {
   for (const std::string line :
        {"@!p ld.global.v2.f32 {V.x, _}, [d+-8];", "setp.lt.s32 p|p, r, -1;", "bra.uni start;",
         "mov.f32 V.y, 0f3F800000;", "and.b32 r, r, 0xffff0000;", "call (r), d, (7), shape;",
-        "vmad.s32.s32.u32 r, -r.h0, r.b1, r;"}) {
+        "vmad.s32.s32.u32 r, -r.h0, r.b1, r;", "st.local.b32 a[r+-2], r;", "mov.u64 d, a[r+1];"}) {
     const Module module =
         parse_text(kernel_with(".reg .pred p; .reg .b32 r; .reg .b64 d; .reg .v2 .f32 V;\n"
+                               ".local .b32 a[4];\n"
                                "shape: .callprototype (.reg .b32 _) _ (.reg .b32 _);\nstart: " +
                                line));
     EXPECT_EQ(print(module, module.functions[0], module.functions[0].body[0]), line);
