@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "flow/shapes.h"
+#include "ptx/vocabulary.h"
 
 namespace softwarp::flow {
 namespace {
@@ -19,17 +20,13 @@ std::string list(const std::vector<Operand>& operands) {
 }
 
 std::string mnemonic(const Instruction& instruction) {
-  constexpr std::array kSpellings = {
-#define PTX_MODIFIER(name, spelling) spelling,
-#include "ptx/modifiers.def"
-#undef PTX_MODIFIER
-  };
   std::string text(info(instruction.op).name);
   if (instruction.op == Op::ReadSpecial) {
     return fmt::format("{} {}", text, info(static_cast<ptx::Special>(instruction.index)).spelling);
   }
-  for (size_t mod = 0; mod < kSpellings.size(); ++mod) {
-    if (instruction.has(static_cast<Mod>(mod))) text += fmt::format(".{}", kSpellings[mod]);
+  for (size_t index = 0; index < static_cast<size_t>(Mod::None); ++index) {
+    const auto mod = static_cast<Mod>(index);
+    if (instruction.has(mod)) text += fmt::format(".{}", spelling(mod));
   }
   for (const Type type : instruction.types) {
     if (type != Type::None) text += fmt::format(".{}", spelling(type));

@@ -2,12 +2,11 @@
 
 #include <algorithm>
 
-#include "ptx/fragments.h"
+#include "isa/stored_matrix.h"
 
 namespace softwarp::interp {
 namespace {
 
-using ptx::Mod;
 using ptx::Op;
 
 constexpr u32 kTileRowBytes = 16;
@@ -31,21 +30,14 @@ void find_addresses(const isa::Step& step, Footprint& footprint) {
   }
 }
 
-// Manual 9.7.14.4.2.
 void spread_over_rows(const isa::Step& step, Footprint& footprint) {
   const flow::Instruction& access = step.instruction();
-  const ptx::Matrix matrix = access.op == Op::WmmaLoadA   ? ptx::Matrix::A
-                             : access.op == Op::WmmaLoadB ? ptx::Matrix::B
-                                                          : ptx::Matrix::C;
-  const ptx::Fragment fragment = fragment_of(matrix, access.op, access.modifiers, access.types);
-  const bool by_row = access.has(Mod::Row) != (matrix == ptx::Matrix::B);
+  const ptx::Fragment fragment =
+      fragment_of(isa::matrix_moved_by(access), access.op, access.modifiers, access.types);
+  const auto [by_row, stride] = isa::stored_matrix(step, fragment.rows, fragment.columns);
   const u32 length = by_row ? fragment.columns : fragment.rows;
-  const unsigned lane = first_lane(step.active);
-  const size_t stride_source = access.sources.size() - 2;
-  const u64 stride =
-      access.sources[stride_source].is_present() ? step.source<u32>(stride_source)[lane] : length;
   const u32 bits = ptx::bits_of(fragment.element);
-  const u64 start = footprint.addresses[lane];
+  const u64 start = footprint.addresses[first_lane(step.active)];
   for (unsigned row = 0; row < kWarpSize; ++row) {
     footprint.addresses[row] = start + row * stride * bits / 8;
   }

@@ -2,6 +2,7 @@
 // `wmma.load` and `wmma.store` (9.7.14.4).
 #include "isa/access.h"
 #include "isa/layout.h"
+#include "isa/stored_matrix.h"
 
 namespace softwarp::isa {
 namespace {
@@ -48,26 +49,15 @@ void for_each_row(const Step& step, size_t tiles, Visit visit) {
                 [&](unsigned lane) { visit(lane / 8, lane % 8, addresses[lane]); });
 }
 
-Matrix matrix_of(const flow::Instruction& instruction) {
-  if (instruction.op == Op::WmmaLoadA) return Matrix::A;
-  return instruction.op == Op::WmmaLoadB ? Matrix::B : Matrix::C;
-}
-
 // Calls `visit(register, shift, lane, address)` for each T of each active lane's fragment. Elements
 // below a byte are always in the order of memory, and go a register at a time.
 template <class T, class Visit>
 void for_each_piece(const Step& step, Visit visit) {
-  const flow::Instruction& instruction = step.instruction();
-  const Layout layout(matrix_of(instruction), instruction);
-  const bool by_row = step.has(Mod::Row) != (instruction.op == Op::WmmaLoadB);
-  const size_t stride_source = instruction.sources.size() - 2;
-  const u64 stride = instruction.sources[stride_source].is_present()
-                         ? step.source<u32>(stride_source)[first_lane(step.active)]
-                         : (by_row ? layout.columns : layout.rows);
+  const Layout layout(matrix_moved_by(step.instruction()), step.instruction());
+  const StoredMatrix stored = stored_matrix(step, layout.rows, layout.columns);
   const unsigned bits = ptx::bits_of(layout.element);
   const auto offset = [&](Place place) {
-    return (by_row ? place.row * stride + place.column : place.column * stride + place.row) * bits /
-           8;
+    return stored.index_of(place.row, place.column) * bits / 8;
   };
 
   Lanes<u64> starts;
@@ -96,27 +86,22 @@ void load_tiles(const Step& step) {
   const flow::Instruction& instruction = step.instruction();
   const unsigned rows = step.operation.setting >> 8;
   const unsigned columns = step.operation.setting & 0xff;
-  const bool by_row = step.has(Mod::Row) != (instruction.op == Op::WmmaLoadB);
-  const size_t stride_source = instruction.sources.size() - 2;
-  const unsigned lane = first_lane(step.active);
-  const u64 stride = instruction.sources[stride_source].is_present()
-                         ? step.source<u32>(stride_source)[lane]
-                         : (by_row ? columns : rows);
-  const u64 start = host_addresses(step)[lane];
+  const StoredMatrix stored = stored_matrix(step, rows, columns);
+  const u64 start = host_addresses(step)[first_lane(step.active)];
   Lanes<u64>& addresses = step.warp.block->access.addresses;
   std::array<Tile, 8> tiles;
   unsigned count = 0;
   for (u64 column = 0; column < columns; column += 8) {
     for (u64 row = 0; row < rows; row += 8, ++count) {
-      const u64 corner =
-          start + sizeof(u16) * (by_row ? row * stride + column : column * stride + row);
+      const u64 corner = start + sizeof(u16) * stored.index_of(row, column);
       for (u64 i = 0; i < kWarpSize; ++i)
-        addresses[i] = corner + i / 4 * stride * sizeof(u16) + i % 4 * sizeof(u32);
+        addresses[i] = corner + i / 4 * stored.stride * sizeof(u16) + i % 4 * sizeof(u32);
       std::atomic_signal_fence(std::memory_order_seq_cst);
       Tile tile;
-      for (u64 i = 0; i < 8; ++i) tile[i] = read_memory<Row>(corner + i * stride * sizeof(u16));
+      for (u64 i = 0; i < 8; ++i)
+        tile[i] = read_memory<Row>(corner + i * stored.stride * sizeof(u16));
       std::atomic_signal_fence(std::memory_order_seq_cst);
-      tiles[count] = transposed_if(!by_row, tile);
+      tiles[count] = transposed_if(!stored.by_row, tile);
     }
   }
   for (unsigned i = 0; i < instruction.results.size(); ++i)
@@ -125,7 +110,7 @@ void load_tiles(const Step& step) {
 
 Handlers choose_fragment_load(const flow::Instruction& instruction) {
   if (instruction.op != Op::WmmaLoadC && ptx::bits_of(instruction.type()) == 16) {
-    const Layout layout(matrix_of(instruction), instruction);
+    const Layout layout(matrix_moved_by(instruction), instruction);
     return warpwise([](const Step& step) { load_tiles(step); })
         .with_setting(layout.rows << 8 | layout.columns);
   }

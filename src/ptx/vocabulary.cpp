@@ -82,6 +82,8 @@ std::optional<Special> find_special(std::string_view name) {
   return found->second;
 }
 
+std::string_view spelling(Mod mod) { return kModifierSpellings.at(static_cast<u8>(mod)); }
+
 bool is_unsupported_opcode(std::string_view name) {
   return vocabulary().other_opcodes.contains(name);
 }

@@ -18,6 +18,9 @@ Type find_type(std::string_view word);     // or Type::None
 Mod find_modifier(std::string_view word);  // or Mod::None
 std::optional<Special> find_special(std::string_view name);
 
+// The second layout of a matrix instruction is "row#2" or "col#2".
+std::string_view spelling(Mod mod);
+
 // Whether unsupported.def lists the name.
 bool is_unsupported_opcode(std::string_view name);
 bool is_unsupported_word(std::string_view word);

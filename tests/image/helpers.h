@@ -2,22 +2,17 @@
 
 #include <gmock/gmock.h>
 
-#include <fstream>
-#include <sstream>
 #include <string>
 
 #include "image/image.h"
+#include "support/files.h"
 
 namespace softwarp::image {
 
 // A file that the build made with nvcc.
 inline std::string input_path(const std::string& name) { return INPUTS_DIR "/" + name; }
 
-inline std::string read_input(const std::string& name) {
-  std::ostringstream bytes;
-  bytes << std::ifstream(input_path(name)).rdbuf();
-  return bytes.str();
-}
+inline std::string read_input(const std::string& name) { return test::read_file(input_path(name)); }
 
 inline std::string only_text(const std::vector<Unit>& units) {
   EXPECT_EQ(units.size(), 1U);

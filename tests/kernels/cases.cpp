@@ -7,6 +7,8 @@
 #include <span>
 #include <sstream>
 
+#include "ptx/vocabulary.h"
+
 namespace softwarp::test {
 namespace {
 
@@ -51,7 +53,7 @@ std::vector<std::string> expand_in_step(const std::string& text) {
 std::vector<ptx::Type> types_in(const std::string& spelling) {
   std::vector<ptx::Type> types;
   for (const std::string& word : split(spelling, '.')) {
-    if (type_named(word) != ptx::Type::None) types.push_back(type_named(word));
+    if (ptx::find_type(word) != ptx::Type::None) types.push_back(ptx::find_type(word));
   }
   if (types.empty()) types.push_back(ptx::Type::None);
   return types;
@@ -124,7 +126,7 @@ std::string signature(const Operands& operands) {
 std::string without_types(const std::string& spelling) {
   std::string rest;
   for (const std::string& word : split(spelling, '.')) {
-    if (type_named(word) == ptx::Type::None) rest += (rest.empty() ? "" : ".") + word;
+    if (ptx::find_type(word) == ptx::Type::None) rest += (rest.empty() ? "" : ".") + word;
   }
   return rest;
 }

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "ptx/vocabulary.h"
+
 namespace softwarp::test {
 namespace {
 
@@ -11,12 +13,6 @@ using ptx::Form;
 using ptx::Mod;
 using ptx::Op;
 using ptx::Type;
-
-constexpr std::array kModifierSpellings = {
-#define PTX_MODIFIER(name, spelling) spelling,
-#include "ptx/modifiers.def"
-#undef PTX_MODIFIER
-};
 
 std::string type_part(size_t position, Type type) {
   return fmt::format(".{}(type {})", spelling(type), position + 1);
@@ -64,7 +60,7 @@ bool has_operands_of(const Form& form, const ptx::Instruction& instruction) {
 
 std::vector<Mod> listed(const ptx::Modifiers& modifiers) {
   std::vector<Mod> list;
-  for (size_t i = 0; i < kModifierSpellings.size(); ++i) {
+  for (size_t i = 0; i < static_cast<size_t>(Mod::None); ++i) {
     if (modifiers.has(static_cast<Mod>(i))) list.push_back(static_cast<Mod>(i));
   }
   return list;
@@ -97,9 +93,7 @@ void add_parts(const Form& form, const ptx::Instruction& instruction,
 
 }  // namespace
 
-std::string word_for(Mod mod) {
-  return fmt::format(".{}", kModifierSpellings[static_cast<size_t>(mod)]);
-}
+std::string word_for(Mod mod) { return fmt::format(".{}", spelling(mod)); }
 
 bool is_matrix_product_or_wmma(Op op) {
   return info(op).name.starts_with("Mma") || info(op).name.starts_with("Wmma");

@@ -6,6 +6,8 @@
 #include <cmath>
 #include <cstdlib>
 
+#include "ptx/vocabulary.h"
+
 namespace softwarp::test {
 namespace {
 
@@ -57,13 +59,6 @@ u64 parse_bits(const std::string& text, Type type) {
 
 }  // namespace
 
-Type type_named(std::string_view name) {
-  for (size_t i = 1; i < ptx::kTypes.size(); ++i) {
-    if (ptx::kTypes[i].spelling == name) return static_cast<Type>(i);
-  }
-  return Type::None;
-}
-
 bool Literal::matches(u64 actual) const {
   if (any_nan) return (actual & low_bits(ptx::bits_of(type) - 1)) > infinity_of(type);
   if (tolerance) return std::abs(real_value(type, actual) - real_value(type, bits)) <= *tolerance;
@@ -72,7 +67,7 @@ bool Literal::matches(u64 actual) const {
 
 Literal scan_literal(Scanner& scanner, Type usual) {
   const std::string text = scanner.until(kDelimiters);
-  if (const Type type = type_named(text); type != Type::None) {
+  if (const Type type = ptx::find_type(text); type != Type::None) {
     scanner.expect("(");
     const Literal literal = scan_literal(scanner, type);
     scanner.expect(")");

@@ -9,9 +9,6 @@
 
 namespace softwarp::test {
 
-// Type::None if `name` is not a type.
-ptx::Type type_named(std::string_view name);
-
 struct Literal {
   ptx::Type type = ptx::Type::None;
   u64 bits = 0;

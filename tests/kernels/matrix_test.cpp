@@ -8,9 +8,9 @@
 #include <functional>
 
 #include "kernels/form_coverage.h"
-#include "kernels/literal.h"
 #include "kernels/matrix_forms.h"
 #include "ptx/parse.h"
+#include "ptx/vocabulary.h"
 #include "support/engines.h"
 #include "support/launching.h"
 #include "support/ptxas.h"
@@ -23,7 +23,7 @@ using Matrix = std::vector<std::vector<int>>;
 using Place = std::pair<int, int>;                     // row and column
 using Layout = std::function<Place(int lane, int i)>;  // of a lane's element i
 
-int bits_in(const std::string& type) { return static_cast<int>(bits_of(type_named(type))); }
+int bits_in(const std::string& type) { return static_cast<int>(bits_of(ptx::find_type(type))); }
 int register_bits(const std::string& type) { return std::max(bits_in(type), 32); }
 
 u64 encoded(const std::string& type, int value) {

@@ -11,6 +11,7 @@
 #include "kernels/literal.h"
 #include "kernels/texture_directive.h"
 #include "ptx/parse.h"
+#include "ptx/vocabulary.h"
 #include "support/launching.h"
 
 namespace softwarp::test {
@@ -123,7 +124,7 @@ class Script {
 
   void declare_buffer(Scanner& scanner) {
     const std::string name = scanner.word();
-    Array array{.type = type_named(scanner.word()), .row = 1};
+    Array array{.type = ptx::find_type(scanner.word()), .row = 1};
     if (array.type == ptx::Type::None) scanner.fail("a type before this");
     scanner.expect("[");
     array.count = scan_number(scanner);

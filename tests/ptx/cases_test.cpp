@@ -11,6 +11,7 @@
 
 #include "ptx/helpers.h"
 #include "ptx/print.h"
+#include "support/ptxas.h"
 
 namespace softwarp::ptx {
 namespace {
@@ -62,7 +63,7 @@ void expect_round_trip(const Module& module) {
   const Module again = parse_text(printed);
   EXPECT_EQ(print(again), printed);
   EXPECT_EQ(unsupported_in(again), unsupported_in(module));
-  EXPECT_EQ(ptxas_objections(printed), "");
+  EXPECT_EQ(test::ptxas_objections({"printed", printed}), "");
 }
 
 std::vector<std::string> case_files() {
@@ -79,7 +80,7 @@ class CaseFile : public testing::TestWithParam<std::string> {
 };
 
 TEST_P(CaseFile, IsValid) {
-  EXPECT_EQ(ptxas_objections(text_), "");
+  EXPECT_EQ(test::ptxas_objections({GetParam(), text_}), "");
   EXPECT_THAT(unsupported_in(parse_text(text_)), IsEmpty());
 }
 

@@ -7,18 +7,14 @@
 #include <algorithm>
 
 #include "ptx/helpers.h"
+#include "ptx/vocabulary.h"
+#include "support/ptxas.h"
 
 namespace softwarp::ptx {
 namespace {
 
 using Shape = OperandForm::Shape;
 using TypeFrom = OperandForm::TypeFrom;
-
-constexpr std::array kModifierSpellings = {
-#define PTX_MODIFIER(name, spelling) spelling,
-#include "ptx/modifiers.def"
-#undef PTX_MODIFIER
-};
 
 std::string register_for(unsigned bits) { return fmt::format("r{}", bits); }
 
@@ -79,7 +75,7 @@ std::string example(const Form& form, const std::vector<Type>& types) {
     const bool is_needed =
         form.op == Op::CvtFloat ? bits_of(types[0]) < bits_of(types[1]) : form.op == Op::Fma;
     if (modifier.is_optional && (mod != Mod::Rn || !is_needed)) continue;
-    const std::string_view word = kModifierSpellings[static_cast<u8>(mod)];
+    const std::string_view word = spelling(mod);
     text += fmt::format(".{}", word.substr(0, word.find('#')));
     modifiers.add(mod);
   }
@@ -137,8 +133,8 @@ TEST(Forms, EachSelectsItsRowAndIsValidPtx) {
       (lacks_sync(form) ? legacy : current) += line;
     }
   }
-  EXPECT_EQ(ptxas_objections(module_with(current, 88, 100)), "");
-  EXPECT_EQ(ptxas_objections(module_with(legacy, 88, 60)), "");
+  EXPECT_EQ(test::ptxas_objections({"current", module_with(current, 88, 100)}), "");
+  EXPECT_EQ(test::ptxas_objections({"legacy", module_with(legacy, 88, 60)}), "");
 }
 
 // The last of `sorted` that is below `value`, or 0.
@@ -155,10 +151,10 @@ TEST(Forms, NoneAsksForMoreThanPtxasDoes) {
   for (const Form& form : all_forms()) {
     const std::string line = examples(form)[0];
     if (const unsigned version = previous(versions, form.version)) {
-      EXPECT_NE(ptxas_objections(module_with(line, version, form.target)), "") << line;
+      EXPECT_TRUE(test::ptxas_refuses({"older", module_with(line, version, form.target)})) << line;
     }
     if (const unsigned target = previous(targets, form.target)) {
-      EXPECT_NE(ptxas_objections(module_with(line, 88, target)), "") << line;
+      EXPECT_TRUE(test::ptxas_refuses({"lower", module_with(line, 88, target)})) << line;
     }
   }
 }

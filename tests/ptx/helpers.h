@@ -22,7 +22,4 @@ std::string verdict_on(std::string text);
 // A file of the folder `cases`.
 std::string read_case_file(const std::string& name);
 
-// What ptxas says if it refuses the text; empty if it accepts it.
-std::string ptxas_objections(const std::string& text);
-
 }  // namespace softwarp::ptx

@@ -6,7 +6,7 @@
 
 #include <algorithm>
 
-#include "helpers.h"
+#include "ptx/helpers.h"
 #include "ptx/lazy_module.h"
 
 namespace softwarp::ptx {

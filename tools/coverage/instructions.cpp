@@ -13,11 +13,6 @@ namespace {
 
 using Words = std::vector<std::string>;
 
-constexpr const char* kModifiers[] = {
-#define PTX_MODIFIER(name, spelling) spelling,
-#include "ptx/modifiers.def"
-};
-
 void add(Words& words, std::string_view word) {
   if (std::ranges::count(words, word) == 0) words.emplace_back(word);
 }
@@ -39,7 +34,7 @@ std::string row_of(std::string_view opcode) {
     }
     for (const ptx::ModifierChoice& group : form.modifiers) {
       for (const ptx::Mod modifier : group.choices) {
-        const std::string_view word = kModifiers[static_cast<size_t>(modifier)];
+        const std::string_view word = spelling(modifier);
         add(modifiers, word.substr(0, word.find('#')));
       }
     }
