@@ -79,17 +79,10 @@ u32 relations_of(const flow::Instruction& comparison) {
          when({Equ, Neu, Ltu, Leu, Gtu, Geu, Nan}, kUnordered);
 }
 
-bool compares_signed(const flow::Instruction& comparison) {
-  return is_signed(comparison.type()) &&
-         !comparison.modifiers.has_any({Mod::Lo, Mod::Ls, Mod::Hi, Mod::Hs});
-}
-
 HANDLER(Setp) {
   const auto visit = [&]<class T>(T) { return choose_setp<T>(instruction); };
   const Type type = instruction.type();
-  const Handlers handlers = is_float(type)                 ? for_float(type, visit)
-                            : compares_signed(instruction) ? for_signed(type, visit)
-                                                           : for_unsigned(type, visit);
+  const Handlers handlers = is_float(type) ? for_float(type, visit) : for_integer(type, visit);
   return handlers.with_setting(relations_of(instruction));
 }
 

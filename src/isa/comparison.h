@@ -10,7 +10,4 @@ enum Relation : u8 { kEqual = 1, kGreater = 2, kLess = 4, kUnordered = 8 };
 
 u32 relations_of(const flow::Instruction& comparison);
 
-// `.lo`, `.ls`, `.hi` and `.hs` compare without sign, whatever the type.
-bool compares_signed(const flow::Instruction& comparison);
-
 }  // namespace softwarp::isa

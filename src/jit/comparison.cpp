@@ -49,8 +49,7 @@ class Comparison : Computation {
     constexpr std::array kByRelations = {CmpInst::ICMP_EQ,  CmpInst::ICMP_UGT, CmpInst::ICMP_UGE,
                                          CmpInst::ICMP_ULT, CmpInst::ICMP_ULE, CmpInst::ICMP_NE};
     CmpInst::Predicate predicate = kByRelations.at(relations - 1);
-    if (isa::compares_signed(instruction_))
-      predicate = llvm::ICmpInst::getSignedPredicate(predicate);
+    if (is_signed(instruction_.type())) predicate = llvm::ICmpInst::getSignedPredicate(predicate);
     return ir_.CreateICmp(predicate, a, b);
   }
 
@@ -96,7 +95,7 @@ class Comparison : Computation {
         return ir_.CreateSelect(reaches, before_bound, ir_.getInt32(0));
       }
       // Those after the highest number start again from the lowest, below the bound.
-      const u64 highest = low_bits(isa::compares_signed(instruction_) ? bits_ - 1 : bits_);
+      const u64 highest = low_bits(is_signed(instruction_.type()) ? bits_ - 1 : bits_);
       Value* wrapped = ir_.CreateNot(lanes_before(steps_to(like(first, highest)), 1));
       return ir_.CreateSelect(reaches, ir_.CreateOr(before_bound, wrapped),
                               ir_.CreateAnd(before_bound, wrapped));
