@@ -55,6 +55,9 @@ class Contexts {
   // Null if there is none.
   std::shared_ptr<Context> find(CUcontext handle) const;
   std::shared_ptr<Context> find_by_id(u64 id) const;
+  std::shared_ptr<Context> find_primary(CUdevice device) const {
+    return find(primary_handle(device));
+  }
 
   std::vector<std::shared_ptr<Context>> all() const;
 

@@ -83,7 +83,7 @@ std::shared_ptr<device::Module> Library::sibling() const {
 }
 
 void Library::load_unclaimed(u32 device) {
-  require(failure_ == CUDA_SUCCESS, failure_);
+  require_success(failure_);
   try {
     latest_ = unclaimed_ = load({device, sibling().get()});
   } catch (const std::exception&) {
@@ -167,8 +167,7 @@ void Library::change_settings(const std::string& kernel, CUdevice device, const 
 
 CUfunction LibraryKernel::function_in(Context& context) const {
   CUfunction function = nullptr;
-  const CUresult status = cuModuleGetFunction(&function, library->module_in(context), name.c_str());
-  require(status == CUDA_SUCCESS, status);
+  require_success(cuModuleGetFunction(&function, library->module_in(context), name.c_str()));
   return function;
 }
 

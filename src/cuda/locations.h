@@ -60,8 +60,9 @@ inline u32 note_of(CUmemLocation location) {
 // Memory of a device that this process cannot see counts as its first device's.
 inline CUmemLocation location_in(u32 note) {
   CUmemLocation location{CUmemLocationType(note % kLocationTypes), 0};
-  if (is_device(location))
+  if (is_device(location)) {
     location.id = Driver::get().ordinal_of(note / kLocationTypes).value_or(0);
+  }
   return location;
 }
 

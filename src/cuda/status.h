@@ -18,6 +18,8 @@ inline void require(bool condition, CUresult status = CUDA_ERROR_INVALID_VALUE) 
   if (!condition) fail(status);
 }
 
+inline void require_success(CUresult status) { require(status == CUDA_SUCCESS, status); }
+
 inline void require_flags(unsigned flags, unsigned allowed) { require((flags & ~allowed) == 0); }
 
 // For an enumeration that counts from 0.

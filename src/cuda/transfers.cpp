@@ -11,6 +11,8 @@
 // device whose memory it is.
 #include "cuda/transfers.h"
 
+#include "cuda/arrays.h"
+#include "cuda/attributes.h"
 #include "cuda/driver.h"
 #include "cuda/graph/capture.h"
 #include "cuda/graph/operation.h"
@@ -18,7 +20,43 @@
 namespace softwarp::cuda {
 namespace {
 
+using device::checked_offset;
+using device::Extent;
+using device::Region;
+
 constexpr u64 kMaxStagedBytes = 64 << 10;
+
+// One side of a CUDA_MEMCPY3D.
+struct Side {
+  CUmemorytype type;
+  const void* host;
+  CUdeviceptr device;
+  CUarray array;
+  size_t x, y, pitch;
+  size_t z = 0, height = 0;
+
+  Region base() const {
+    if (type == CU_MEMORYTYPE_HOST) return on_host(host);
+    require(type == CU_MEMORYTYPE_DEVICE || type == CU_MEMORYTYPE_UNIFIED);
+    return type == CU_MEMORYTYPE_DEVICE ? on_device(device) : anywhere(device);
+  }
+
+  // A pitch or height that nothing is multiplied by need not be given.
+  Region region(const Extent& extent) const {
+    if (type == CU_MEMORYTYPE_ARRAY) return find<Array>(array)->box_at(x, y, z, extent);
+    const bool has_slices = extent.depth > 1 || z != 0;
+    if (has_slices) require(height >= checked_offset(1, y, extent.height));
+    if (has_slices || extent.height > 1 || y != 0) {
+      require(pitch <= kMaxPitch && pitch >= checked_offset(1, x, extent.width));
+    }
+    Region result = base();
+    result.pitch = pitch;
+    result.slice_pitch = has_slices ? checked_offset(height, pitch) : 0;
+    const u64 offset = checked_offset(z, result.slice_pitch, checked_offset(y, pitch, x));
+    result.address = checked_offset(1, result.address, offset);
+    return result;
+  }
+};
 
 bool may_return_early(const device::Transfer& transfer, Timing timing) {
   if (timing == Timing::Synchronous) {
@@ -52,7 +90,7 @@ std::vector<std::shared_ptr<Stream>> peer_streams(const Context& context,
     const CUdevice device = device_of(allocation->purpose);
     if (device == context.device) continue;
     std::shared_ptr<Context> peer = driver.contexts.find_by_id(allocation->purpose.owner);
-    if (peer == nullptr) peer = driver.contexts.find(driver.contexts.primary_handle(device));
+    if (peer == nullptr) peer = driver.contexts.find_primary(device);
     if (peer != nullptr) streams.push_back(find<Stream>(peer->legacy_stream));
   }
   return streams;
@@ -64,8 +102,20 @@ void follow(const Stream& stream, const Stream& earlier) {
 
 }  // namespace
 
-void copy(const Stream& stream, Timing timing, const device::Region& destination,
-          const device::Region& source, const device::Extent& extent) {
+BoxCopy describe_copy(const CUDA_MEMCPY3D& description) {
+  const CUDA_MEMCPY3D& c = description;
+  require(c.srcLOD == 0 && c.dstLOD == 0);
+  const Extent extent{c.WidthInBytes, c.Height, c.Depth};
+  if (extent.empty()) return {};
+  const Side destination{c.dstMemoryType, c.dstHost,  c.dstDevice, c.dstArray, c.dstXInBytes,
+                         c.dstY,          c.dstPitch, c.dstZ,      c.dstHeight};
+  const Side source{c.srcMemoryType, c.srcHost,  c.srcDevice, c.srcArray, c.srcXInBytes,
+                    c.srcY,          c.srcPitch, c.srcZ,      c.srcHeight};
+  return {destination.region(extent), source.region(extent), extent};
+}
+
+void copy(const Stream& stream, Timing timing, const Region& destination, const Region& source,
+          const Extent& extent) {
   if (extent.empty()) return;
   if (timing == Timing::Asynchronous && is_capturing(stream)) {
     return capture(stream, CopyNode(destination, source, extent));
@@ -86,8 +136,8 @@ void copy_box(const Stream& stream, Timing timing, const CUDA_MEMCPY3D& descript
   copy(stream, timing, destination, source, extent);
 }
 
-void fill(const Stream& stream, Timing timing, const device::Region& destination,
-          device::Pattern pattern, const device::Extent& extent) {
+void fill(const Stream& stream, Timing timing, const Region& destination, device::Pattern pattern,
+          const Extent& extent) {
   if (extent.empty()) return;
   require(destination.address % pattern.bytes == 0 &&
           (extent.height == 1 || destination.pitch % pattern.bytes == 0));

@@ -9,6 +9,17 @@ namespace softwarp::cuda {
 // Whether the call's name ends in "Async". Neither kind always blocks, and neither never does.
 enum class Timing : u8 { Synchronous, Asynchronous };
 
+// One side of a copy. Only the first must be in an allocation.
+inline device::Region on_device(CUdeviceptr address) { return {.address = address}; }
+
+inline device::Region anywhere(CUdeviceptr address) {
+  return {.address = address, .may_be_pageable = true};
+}
+
+inline device::Region on_host(const void* pointer) {
+  return anywhere(reinterpret_cast<CUdeviceptr>(pointer));
+}
+
 struct BoxCopy {
   device::Region destination;
   device::Region source;

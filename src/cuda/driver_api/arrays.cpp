@@ -21,10 +21,6 @@ CUresult ask_about_other_kind(typename Kind::Handle handle) {
   });
 }
 
-Region on_host(const void* pointer) {
-  return {.address = reinterpret_cast<u64>(pointer), .may_be_pageable = true};
-}
-
 CUresult copy_in(CUarray array, size_t offset, const Region& source, size_t bytes,
                  Timing timing = Synchronous, CUstream stream = nullptr) {
   return call([&](Driver&) {

@@ -10,8 +10,6 @@ using device::checked_offset;
 
 namespace {
 
-void require_success(CUresult status) { require(status == CUDA_SUCCESS, status); }
-
 class Batch {
  public:
   // `failed`, if it is wanted, gets the index of the copy that an error is about.

@@ -111,8 +111,9 @@ CUresult cuMemAllocHost_v2(void** pointer, size_t bytes) {
 
 CUresult cuMemFreeHost(void* pointer) {
   return call([&](Driver& driver) {
-    if (pointer != nullptr)
+    if (pointer != nullptr) {
       release(driver, allocation_to_free(reinterpret_cast<u64>(pointer), true));
+    }
   });
 }
 

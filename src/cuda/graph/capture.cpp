@@ -269,7 +269,7 @@ void end_capture(const Stream& stream, CUgraph* graph) {
   }
   const CUresult verdict = verdict_on(*capture, member->frontier);
   finish(capture, verdict == CUDA_SUCCESS);
-  require(verdict == CUDA_SUCCESS, verdict);
+  require_success(verdict);
   set_if_wanted(graph, capture->graph);
 }
 

@@ -69,8 +69,9 @@ u32 Executable::append(const Graph& graph, u32 begin) {
     if (step.after.empty()) step.after = {begin};
     u32 index = steps_.size();
     steps_.push_back(std::move(step));
-    if (const auto* child = node->operation.get_if<ChildNode>())
+    if (const auto* child = node->operation.get_if<ChildNode>()) {
       index = append(*child->graph, index);
+    }
     end_of[node] = index;
     if (node->dependents.empty()) end.after.push_back(index);
   }
@@ -90,10 +91,12 @@ void Executable::take_stock() {
     if (step.node == nullptr) continue;
     const Operation& operation = step.node->operation;
     if (const auto* child = operation.get_if<ChildNode>()) keep_user_objects(*child->graph);
-    if (const auto* node = operation.get_if<AllocNode>())
+    if (const auto* node = operation.get_if<AllocNode>()) {
       memory_uses_.push_back({node->memory, true});
-    if (const auto* node = operation.get_if<FreeNode>())
+    }
+    if (const auto* node = operation.get_if<FreeNode>()) {
       memory_uses_.push_back({node->memory, false});
+    }
   }
   for (const MemoryUse& use : memory_uses_) needed->push_back(use.memory);
   needed_by_launches_ = std::move(needed);

@@ -215,16 +215,18 @@ void Graph::bind_memory(AllocNode& allocation, std::span<const Edge> dependencie
            old.size / 2 <= allocation.bytes;
   };
   std::vector<Edge> ancestors;
-  if (std::ranges::any_of(reusable_, fits))
+  if (std::ranges::any_of(reusable_, fits)) {
     ancestors.assign(dependencies.begin(), dependencies.end());
+  }
   std::unordered_set<const Node*> seen;
   for (size_t next = 0; next < ancestors.size() && allocation.memory == nullptr; ++next) {
     const Node* ancestor = ancestors[next].node;
     if (!seen.insert(ancestor).second) continue;
     ancestors.insert(ancestors.end(), ancestor->dependencies.begin(), ancestor->dependencies.end());
     const auto entry = reusable_.find(ancestor);
-    if (entry != reusable_.end() && fits(*entry))
+    if (entry != reusable_.end() && fits(*entry)) {
       allocation.memory = reusable_.extract(entry).mapped();
+    }
   }
   if (allocation.memory == nullptr) allocation.memory = make_graph_memory(allocation.bytes, device);
   for (const CUmemAccessDesc& peer : allocation.access) {

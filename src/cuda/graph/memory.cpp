@@ -9,11 +9,10 @@
 #include "cuda/driver.h"
 #include "cuda/graph/capture.h"
 #include "cuda/peers.h"
+#include "device/shared_file.h"
 
 namespace softwarp::cuda {
 namespace {
-
-constexpr u64 kPage = 4096;
 
 struct Entry {
   std::weak_ptr<GraphMemory> memory;
@@ -57,9 +56,8 @@ void unclaim(Entry& entry) {
 
 // A device with no active context leaves it to the current one.
 std::shared_ptr<Context> owner_on(CUdevice device) {
-  const Contexts& contexts = Driver::get().contexts;
   const std::shared_ptr<Context> current = current_context();
-  const std::shared_ptr<Context> primary = contexts.find(contexts.primary_handle(device));
+  const std::shared_ptr<Context> primary = Driver::get().contexts.find_primary(device);
   return current->device != device && primary != nullptr ? primary : current;
 }
 
@@ -174,8 +172,9 @@ void trim_graph_memory(CUdevice device) {
       continue;
     }
     unclaim(entry);
-    const u64 first = round_up(entry.allocation.address, kPage);
-    const u64 end = (entry.allocation.address + entry.allocation.size) / kPage * kPage;
+    using device::kPageBytes;
+    const u64 first = round_up(entry.allocation.address, kPageBytes);
+    const u64 end = (entry.allocation.address + entry.allocation.size) / kPageBytes * kPageBytes;
     if (first < end) madvise(reinterpret_cast<void*>(first), end - first, MADV_DONTNEED);
   }
 }

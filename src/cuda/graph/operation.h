@@ -96,8 +96,9 @@ struct EventNode {
   static constexpr auto kType = kOwnType;
 
   explicit EventNode(CUevent own_handle) : handle(own_handle), event(find<Event>(handle)) {
-    if (kType == CU_GRAPH_NODE_TYPE_EVENT_RECORD && event->shared)
+    if (kType == CU_GRAPH_NODE_TYPE_EVENT_RECORD && event->shared) {
       unsupported("recording an interprocess event in a graph");
+    }
   }
 
   CUevent handle;

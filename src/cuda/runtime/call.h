@@ -21,8 +21,6 @@ void set_default_device(CUdevice device);
 CUcontext activate_primary_context(CUdevice device);
 void reset_primary_context(CUdevice device);
 
-inline void check(CUresult status) { cuda::require(status == CUDA_SUCCESS, status); }
-
 // For the errors that only the runtime has.
 inline void require(bool condition, cudaError_t error) {
   cuda::require(condition, static_cast<CUresult>(error));

@@ -3,6 +3,7 @@
 #include <bit>
 #include <cstring>
 
+#include "check/checker.h"
 #include "cuda/arrays.h"
 #include "cuda/library.h"
 #include "cuda/runtime/call.h"
@@ -34,10 +35,13 @@ void* pointer_in(CUmemorytype type, const void* host, CUdeviceptr device) {
   return type == CU_MEMORYTYPE_HOST ? const_cast<void*>(host) : reinterpret_cast<void*>(device);
 }
 
-void* part_of(const void* symbol, size_t offset, size_t bytes) {
+void* part_of(const void* symbol, size_t offset, size_t bytes, bool writes) {
   const device::Allocation variable = registry().variable(symbol);
-  require(offset <= variable.size && bytes <= variable.size - offset);
-  return variable.data() + offset;
+  if (offset <= variable.size && bytes <= variable.size - offset) return variable.data() + offset;
+  if (check::Checker* checker = Driver::get().device.checker()) {
+    checker->report_bad_copy(variable.address + offset, bytes, writes);
+  }
+  fail(CUDA_ERROR_INVALID_VALUE);
 }
 
 }  // namespace
@@ -142,18 +146,26 @@ CUDA_MEMCPY3D linear_copy(void* destination, const void* source, size_t bytes,
                                      .kind = kind});
 }
 
-CUDA_MEMCPY3D symbol_write(const void* symbol, const void* source, size_t bytes, size_t offset,
-                           cudaMemcpyKind kind) {
+void* variable_to_write(const void* symbol, size_t offset, size_t bytes, cudaMemcpyKind kind) {
   require(kind != cudaMemcpyHostToHost && kind != cudaMemcpyDeviceToHost,
           cudaErrorInvalidMemcpyDirection);
-  return linear_copy(part_of(symbol, offset, bytes), source, bytes, kind);
+  return part_of(symbol, offset, bytes, true);
+}
+
+const void* variable_to_read(const void* symbol, size_t offset, size_t bytes, cudaMemcpyKind kind) {
+  require(kind != cudaMemcpyHostToHost && kind != cudaMemcpyHostToDevice,
+          cudaErrorInvalidMemcpyDirection);
+  return part_of(symbol, offset, bytes, false);
+}
+
+CUDA_MEMCPY3D symbol_write(const void* symbol, const void* source, size_t bytes, size_t offset,
+                           cudaMemcpyKind kind) {
+  return linear_copy(variable_to_write(symbol, offset, bytes, kind), source, bytes, kind);
 }
 
 CUDA_MEMCPY3D symbol_read(void* destination, const void* symbol, size_t bytes, size_t offset,
                           cudaMemcpyKind kind) {
-  require(kind != cudaMemcpyHostToHost && kind != cudaMemcpyHostToDevice,
-          cudaErrorInvalidMemcpyDirection);
-  return linear_copy(destination, part_of(symbol, offset, bytes), bytes, kind);
+  return linear_copy(destination, variable_to_read(symbol, offset, bytes, kind), bytes, kind);
 }
 
 }  // namespace softwarp::cuda::runtime

@@ -1,8 +1,6 @@
 // A _ptsz or _ptds form is its plain form, with the thread's own stream as the null stream.
 #pragma once
 
-#include <utility>
-
 #include "cuda/runtime/api.h"
 #include "cuda/thread_state.h"
 
@@ -14,11 +12,8 @@ struct PerThread;
 template <class... Arguments, cudaError_t (*kPlain)(Arguments...)>
 struct PerThread<kPlain> {
   static cudaError_t call(Arguments... arguments) {
-    bool& flag = thread_state().in_per_thread_call;
-    const bool before = std::exchange(flag, true);
-    const cudaError_t error = kPlain(arguments...);
-    flag = before;
-    return error;
+    const PerThreadCall per_thread_call;
+    return kPlain(arguments...);
   }
 };
 

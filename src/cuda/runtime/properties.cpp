@@ -21,9 +21,9 @@ template <class Properties>
 void identify(Properties& properties, int device) {
   require_device(device);
   properties = {};
-  check(cuDeviceGetName(properties.name, sizeof properties.name, device));
-  check(cuDeviceGetUuid_v2(&properties.uuid, device));
-  check(cuDeviceTotalMem_v2(&properties.totalGlobalMem, device));
+  require_success(cuDeviceGetName(properties.name, sizeof properties.name, device));
+  require_success(cuDeviceGetUuid_v2(&properties.uuid, device));
+  require_success(cuDeviceTotalMem_v2(&properties.totalGlobalMem, device));
 }
 
 }  // namespace

@@ -102,7 +102,7 @@ CUfunction Registry::function(const void* host_function) const {
                     symbol->binary->name(), symbol->name));
   }
   require(status != CUDA_ERROR_NOT_FOUND, cudaErrorInvalidDeviceFunction);
-  check(status);
+  require_success(status);
   cuda::find<Function>(function)->host_function = host_function;
   return function;
 }

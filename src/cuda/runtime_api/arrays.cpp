@@ -18,6 +18,12 @@ CUDA_ARRAY3D_DESCRIPTOR shape_of(const cudaChannelFormatDesc* channels, cudaExte
 
 }  // namespace
 
+// Only arithmetic, and it has no status to refuse with.
+cudaChannelFormatDesc cudaCreateChannelDesc(int x, int y, int z, int w,
+                                            cudaChannelFormatKind kind) {
+  return {x, y, z, w, kind};
+}
+
 cudaError_t cudaMalloc3DArray(cudaArray_t* array, const cudaChannelFormatDesc* channels,
                               cudaExtent extent, unsigned flags) {
   return with_context([&] {

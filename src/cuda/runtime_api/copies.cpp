@@ -1,9 +1,7 @@
 // Copies and fills of linear memory and of variables, and copies of boxes.
-#include "check/checker.h"
 #include "cuda/attributes.h"
 #include "cuda/runtime/call.h"
 #include "cuda/runtime/node_parameters.h"
-#include "cuda/runtime/registry.h"
 #include "cuda/transfers.h"
 
 using namespace softwarp;
@@ -84,30 +82,19 @@ cudaError_t copy_3d(const cudaMemcpy3DParms* description, Order order = {}) {
   });
 }
 
-Region part_of(const void* symbol, size_t offset, size_t bytes, bool writes) {
-  const device::Allocation variable = registry().variable(symbol);
-  const bool fits = offset <= variable.size && bytes <= variable.size - offset;
-  if (check::Checker* checker = Driver::get().memory().checker(); checker != nullptr && !fits)
-    checker->report_bad_copy(variable.address + offset, bytes, writes);
-  require(fits);
-  return {variable.address + offset};
-}
-
 cudaError_t copy_to_symbol(const void* symbol, const void* source, size_t bytes, size_t offset,
                            cudaMemcpyKind kind, Order order = {}) {
   return with_context([&] {
-    require(kind == cudaMemcpyDefault || !Direction(kind).to_host, cudaErrorInvalidMemcpyDirection);
-    copy_regions(part_of(symbol, offset, bytes, true), {address_of(source)}, {bytes}, kind, order);
+    const void* destination = variable_to_write(symbol, offset, bytes, kind);
+    copy_regions({address_of(destination)}, {address_of(source)}, {bytes}, kind, order);
   });
 }
 
 cudaError_t copy_from_symbol(void* destination, const void* symbol, size_t bytes, size_t offset,
                              cudaMemcpyKind kind, Order order = {}) {
   return with_context([&] {
-    require(kind == cudaMemcpyDefault || !Direction(kind).from_host,
-            cudaErrorInvalidMemcpyDirection);
-    copy_regions({address_of(destination)}, part_of(symbol, offset, bytes, false), {bytes}, kind,
-                 order);
+    const void* source = variable_to_read(symbol, offset, bytes, kind);
+    copy_regions({address_of(destination)}, {address_of(source)}, {bytes}, kind, order);
   });
 }
 
@@ -223,10 +210,4 @@ cudaError_t cudaMemset3DAsync(cudaPitchedPtr memory, int value, cudaExtent exten
                               cudaStream_t stream) {
   return fill_box(memory, value, {extent.width, extent.height, extent.depth},
                   {Asynchronous, stream});
-}
-
-// Only arithmetic, and it has no status to refuse with.
-cudaChannelFormatDesc cudaCreateChannelDesc(int x, int y, int z, int w,
-                                            cudaChannelFormatKind kind) {
-  return {x, y, z, w, kind};
 }

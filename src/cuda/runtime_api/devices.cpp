@@ -104,7 +104,7 @@ cudaError_t cudaInitDevice(int device, unsigned device_flags, unsigned flags) {
   return with_device([&] {
     require_device(device);
     require_flags(flags, cudaInitDeviceFlagsAreValid);
-    if (flags != 0) check(cuDevicePrimaryCtxSetFlags_v2(device, device_flags));
+    if (flags != 0) require_success(cuDevicePrimaryCtxSetFlags_v2(device, device_flags));
     activate_primary_context(device);
   });
 }

@@ -16,7 +16,7 @@ cudaError_t with_function(const void* host_function, Body body) {
 cudaFuncAttributes attributes_of(CUfunction function) {
   const auto get = [&](CUfunction_attribute attribute) {
     int value = 0;
-    check(cuFuncGetAttribute(&value, attribute, function));
+    require_success(cuFuncGetAttribute(&value, attribute, function));
     return value;
   };
   return {

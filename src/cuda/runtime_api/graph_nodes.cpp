@@ -12,8 +12,8 @@ cudaError_t cudaGraphAddNode(cudaGraphNode_t* node, cudaGraph_t graph,
                              size_t count, cudaGraphNodeParams* parameters) {
   return with_context([&] {
     CUgraphNodeParams converted = to_driver(required(parameters));
-    check(cuGraphAddNode_v2(node, graph, dependencies, as<const CUgraphEdgeData>(data), count,
-                            &converted));
+    require_success(cuGraphAddNode_v2(node, graph, dependencies, as<const CUgraphEdgeData>(data),
+                                      count, &converted));
     if (parameters->type == cudaGraphNodeTypeMemAlloc) {
       parameters->alloc.dptr = reinterpret_cast<void*>(converted.alloc.dptr);
     }
@@ -65,7 +65,7 @@ cudaError_t cudaGraphExecKernelNodeSetParams(cudaGraphExec_t executable, cudaGra
 cudaError_t cudaGraphKernelNodeGetParams(cudaGraphNode_t node, cudaKernelNodeParams* parameters) {
   return with_context([&] {
     CUDA_KERNEL_NODE_PARAMS own;
-    check(cuGraphKernelNodeGetParams_v2(node, &own));
+    require_success(cuGraphKernelNodeGetParams_v2(node, &own));
     required(parameters) = from_driver(own);
   });
 }
@@ -120,7 +120,7 @@ cudaError_t cudaGraphExecMemcpyNodeSetParams(cudaGraphExec_t executable, cudaGra
 cudaError_t cudaGraphMemcpyNodeGetParams(cudaGraphNode_t node, cudaMemcpy3DParms* parameters) {
   return with_context([&] {
     CUDA_MEMCPY3D own;
-    check(cuGraphMemcpyNodeGetParams(node, &own));
+    require_success(cuGraphMemcpyNodeGetParams(node, &own));
     required(parameters) = from_driver(own);
   });
 }

@@ -23,7 +23,7 @@ void allocate_rows(void** pointer, size_t* pitch, size_t width, size_t rows) {
   required(pointer) = nullptr;
   required(pitch) = 0;
   if (width != 0 && rows != 0) {
-    check(cuMemAllocPitch_v2(as<CUdeviceptr>(pointer), pitch, width, rows, 16));
+    require_success(cuMemAllocPitch_v2(as<CUdeviceptr>(pointer), pitch, width, rows, 16));
   }
 }
 

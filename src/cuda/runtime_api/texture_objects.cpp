@@ -132,7 +132,7 @@ cudaError_t cudaDestroyTextureObject(cudaTextureObject_t object) {
 cudaError_t cudaGetTextureObjectResourceDesc(cudaResourceDesc* result, cudaTextureObject_t object) {
   return with_context([&] {
     CUDA_RESOURCE_DESC resource{};
-    cuda::runtime::check(cuTexObjectGetResourceDesc(&resource, object));
+    require_success(cuTexObjectGetResourceDesc(&resource, object));
     describe(required(result), resource);
   });
 }
@@ -140,7 +140,7 @@ cudaError_t cudaGetTextureObjectResourceDesc(cudaResourceDesc* result, cudaTextu
 cudaError_t cudaGetTextureObjectTextureDesc(cudaTextureDesc* result, cudaTextureObject_t object) {
   return with_context([&] {
     CUDA_TEXTURE_DESC sampling{};
-    cuda::runtime::check(cuTexObjectGetTextureDesc(&sampling, object));
+    require_success(cuTexObjectGetTextureDesc(&sampling, object));
     required(result) = convert_sampling<cudaTextureDesc>(sampling);
     if ((sampling.flags & CU_TRSF_READ_AS_INTEGER) == 0) {
       result->readMode = cudaReadModeNormalizedFloat;
@@ -153,7 +153,7 @@ cudaError_t cudaGetTextureObjectResourceViewDesc(cudaResourceViewDesc* result,
                                                  cudaTextureObject_t object) {
   return with_context([&] {
     CUDA_RESOURCE_VIEW_DESC view{};
-    cuda::runtime::check(cuTexObjectGetResourceViewDesc(&view, object));
+    require_success(cuTexObjectGetResourceViewDesc(&view, object));
     convert_view(required(result), view);
   });
 }
@@ -172,7 +172,7 @@ cudaError_t cudaDestroySurfaceObject(cudaSurfaceObject_t object) {
 cudaError_t cudaGetSurfaceObjectResourceDesc(cudaResourceDesc* result, cudaSurfaceObject_t object) {
   return with_context([&] {
     CUDA_RESOURCE_DESC resource{};
-    cuda::runtime::check(cuSurfObjectGetResourceDesc(&resource, object));
+    require_success(cuSurfObjectGetResourceDesc(&resource, object));
     describe(required(result), resource);
   });
 }
