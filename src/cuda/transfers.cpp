@@ -11,6 +11,8 @@
 // device whose memory it is.
 #include "cuda/transfers.h"
 
+#include <set>
+
 #include "cuda/arrays.h"
 #include "cuda/attributes.h"
 #include "cuda/driver.h"
@@ -78,20 +80,29 @@ void issue(const Stream& stream, Timing timing, device::Transfer transfer) {
   }
 }
 
-// The default streams of the other devices that a copy within device memory touches.
-std::vector<std::shared_ptr<Stream>> peer_streams(const Context& context,
-                                                  std::initializer_list<u64> addresses) {
+// The contexts on other devices whose memory a copy within device memory touches.
+Peers owners_of(const Context& context, std::initializer_list<u64> addresses) {
   Driver& driver = Driver::get();
-  std::vector<std::shared_ptr<Stream>> streams;
-  if (driver.device_count() == 1) return streams;
+  Peers owners;
+  if (driver.device_count() == 1) return owners;
   for (const u64 address : addresses) {
     const std::optional<device::Allocation> allocation = driver.memory().find(address);
     if (!allocation || allocation->purpose.kind != device::MemoryKind::Device) return {};
     const CUdevice device = device_of(allocation->purpose);
     if (device == context.device) continue;
-    std::shared_ptr<Context> peer = driver.contexts.find_by_id(allocation->purpose.owner);
-    if (peer == nullptr) peer = driver.contexts.find_primary(device);
-    if (peer != nullptr) streams.push_back(find<Stream>(peer->legacy_stream));
+    const std::shared_ptr<Context> owner = driver.contexts.find_by_id(allocation->purpose.owner);
+    owners.push_back(owner != nullptr ? owner : driver.contexts.find_primary(device));
+  }
+  return owners;
+}
+
+std::set<std::shared_ptr<Stream>> other_default_streams(const Context& own, const Peers& named,
+                                                        const Peers& owners) {
+  std::set<std::shared_ptr<Stream>> streams;
+  for (const Peers* peers : {&named, &owners}) {
+    for (const std::shared_ptr<Context>& peer : *peers) {
+      if (peer != nullptr && peer.get() != &own) streams.insert(find<Stream>(peer->legacy_stream));
+    }
   }
   return streams;
 }
@@ -115,25 +126,28 @@ BoxCopy describe_copy(const CUDA_MEMCPY3D& description) {
 }
 
 void copy(const Stream& stream, Timing timing, const Region& destination, const Region& source,
-          const Extent& extent) {
+          const Extent& extent, const Peers& peers) {
   if (extent.empty()) return;
   if (timing == Timing::Asynchronous && is_capturing(stream)) {
     return capture(stream, CopyNode(destination, source, extent));
   }
   device::Transfer transfer(Driver::get().memory(), destination, source, extent);
   if (timing == Timing::Asynchronous) return issue(stream, timing, std::move(transfer));
-  const auto peers = peer_streams(*stream.context, {destination.address, source.address});
-  for (const auto& peer : peers) follow(stream, *peer);
+  const Context& own = *stream.context;
+  const auto others =
+      other_default_streams(own, peers, owners_of(own, {destination.address, source.address}));
+  for (const auto& other : others) follow(stream, *other);
   issue(stream, timing, std::move(transfer));
-  for (const auto& peer : peers) follow(*peer, stream);
+  for (const auto& other : others) follow(*other, stream);
 }
 
-void copy_box(const Stream& stream, Timing timing, const CUDA_MEMCPY3D& description) {
+void copy_box(const Stream& stream, Timing timing, const CUDA_MEMCPY3D& description,
+              const Peers& peers) {
   const auto [destination, source, extent] = describe_copy(description);
   if (timing == Timing::Asynchronous && !extent.empty() && is_capturing(stream)) {
     return capture(stream, CopyNode::from(description));
   }
-  copy(stream, timing, destination, source, extent);
+  copy(stream, timing, destination, source, extent, peers);
 }
 
 void fill(const Stream& stream, Timing timing, const Region& destination, device::Pattern pattern,

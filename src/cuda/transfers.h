@@ -29,11 +29,16 @@ struct BoxCopy {
 // The regions mean nothing if the extent is empty.
 BoxCopy describe_copy(const CUDA_MEMCPY3D& description);
 
+// The contexts that a peer copy names. A synchronous one is in order with their default streams.
+// Null stands for a device that has no context yet.
+using Peers = std::vector<std::shared_ptr<Context>>;
+
 void copy(const Stream& stream, Timing timing, const device::Region& destination,
-          const device::Region& source, const device::Extent& extent);
+          const device::Region& source, const device::Extent& extent, const Peers& peers = {});
 
 // A captured one keeps the description, since its arrays count when the graph is updated.
-void copy_box(const Stream& stream, Timing timing, const CUDA_MEMCPY3D& description);
+void copy_box(const Stream& stream, Timing timing, const CUDA_MEMCPY3D& description,
+              const Peers& peers = {});
 
 void fill(const Stream& stream, Timing timing, const device::Region& destination,
           device::Pattern pattern, const device::Extent& extent);

@@ -5,6 +5,7 @@
 #include <gtest/gtest.h>
 
 #include <atomic>
+#include <chrono>
 #include <cstdlib>
 #include <thread>
 
@@ -67,6 +68,14 @@ class Devices : public testing::Test {
       while (!*static_cast<std::atomic<bool>*>(flag)) std::this_thread::yield();
     };
     EXPECT_OK(cudaLaunchHostFunc(nullptr, wait, &is_open));
+  }
+
+  // For a call that is to block until then.
+  [[nodiscard]] std::jthread open_soon() {
+    return std::jthread([this] {
+      std::this_thread::sleep_for(std::chrono::milliseconds(20));
+      is_open = true;
+    });
   }
 
   std::atomic<bool> is_open = false;

@@ -95,6 +95,27 @@ TEST_F(DeviceMemory, APeerCopyIsInOrderWithBothDevices) {
   for (const int* copy : copies) EXPECT_EQ(read(copy), 4);
 }
 
+// Managed memory is on no one device, so only the call's arguments say what to wait for.
+TEST_F(DeviceMemory, APeerCopyIsInOrderWithTheDevicesThatItNames) {
+  int* managed = nullptr;
+  EXPECT_OK(cudaMallocManaged(&managed, 2 * sizeof(int)));
+  const cudaMemcpy3DPeerParms box{.srcPtr = {managed, 4, 4, 1},
+                                  .srcDevice = 1,
+                                  .dstPtr = {managed + 1, 4, 4, 1},
+                                  .extent = {4, 1, 1}};
+  for (const int value : {4, 5}) {
+    is_open = false;
+    use(1);
+    hold();
+    kernels::store(managed, value);
+    use(0);
+    const std::jthread opener = open_soon();
+    EXPECT_OK(value == 4 ? cudaMemcpyPeer(managed + 1, 0, managed, 1, sizeof(int))
+                         : cudaMemcpy3DPeer(&box));
+    EXPECT_EQ(managed[1], value);
+  }
+}
+
 TEST_F(DeviceMemory, FreeingWaitsForAPeer) {
   int* const number = number_on(0);
   use(1);
@@ -102,10 +123,7 @@ TEST_F(DeviceMemory, FreeingWaitsForAPeer) {
   hold();
   kernels::store(number, 1);
   use(0);
-  const std::jthread opener([&] {
-    usleep(20'000);
-    is_open = true;
-  });
+  const std::jthread opener = open_soon();
   EXPECT_OK(cudaFree(number));
   EXPECT_TRUE(is_open);
 }

@@ -4,22 +4,30 @@
 #include <span>
 
 #include "cuda/call.h"
+#include "cuda/transfers.h"
 
 using namespace softwarp::cuda;
+using enum softwarp::cuda::Timing;
 
 namespace {
 
-void require_contexts(CUcontext destination, CUcontext source) {
-  find_context(destination);
-  find_context(source);
+CUresult copy_bytes(CUdeviceptr destination, CUcontext destination_context, CUdeviceptr source,
+                    CUcontext source_context, size_t bytes, Timing timing,
+                    CUstream stream = nullptr) {
+  return call([&](Driver&) {
+    const Peers peers{find_context(destination_context), find_context(source_context)};
+    copy(*find_stream(stream), timing, on_device(destination), on_device(source), {bytes}, peers);
+  });
 }
 
 // The structures are alike, but that the contexts take the place of two reserved pointers.
-CUDA_MEMCPY3D without_contexts(const CUDA_MEMCPY3D_PEER* description) {
-  require_contexts(required(description).dstContext, required(description).srcContext);
-  auto plain = std::bit_cast<CUDA_MEMCPY3D>(*description);
-  plain.reserved0 = plain.reserved1 = nullptr;
-  return plain;
+CUresult copy_3d(const CUDA_MEMCPY3D_PEER* description, Timing timing, CUstream stream = nullptr) {
+  return call([&](Driver&) {
+    auto plain = std::bit_cast<CUDA_MEMCPY3D>(required(description));
+    plain.reserved0 = plain.reserved1 = nullptr;
+    const Peers peers{find_context(description->dstContext), find_context(description->srcContext)};
+    copy_box(*find_stream(stream), timing, plain, peers);
+  });
 }
 
 std::shared_ptr<Context> find_peer(CUcontext handle, const Context& current) {
@@ -60,33 +68,22 @@ unsigned capabilities_of(CUatomicOperation operation) {
 
 CUresult cuMemcpyPeer(CUdeviceptr destination, CUcontext destination_context, CUdeviceptr source,
                       CUcontext source_context, size_t bytes) {
-  return call([&](Driver&) {
-    require_contexts(destination_context, source_context);
-    return cuMemcpyDtoD_v2(destination, source, bytes);
-  });
+  return copy_bytes(destination, destination_context, source, source_context, bytes, Synchronous);
 }
 
 CUresult cuMemcpyPeerAsync(CUdeviceptr destination, CUcontext destination_context,
                            CUdeviceptr source, CUcontext source_context, size_t bytes,
                            CUstream stream) {
-  return call([&](Driver&) {
-    require_contexts(destination_context, source_context);
-    return cuMemcpyDtoDAsync_v2(destination, source, bytes, stream);
-  });
+  return copy_bytes(destination, destination_context, source, source_context, bytes, Asynchronous,
+                    stream);
 }
 
 CUresult cuMemcpy3DPeer(const CUDA_MEMCPY3D_PEER* description) {
-  return call([&](Driver&) {
-    const CUDA_MEMCPY3D plain = without_contexts(description);
-    return cuMemcpy3D_v2(&plain);
-  });
+  return copy_3d(description, Synchronous);
 }
 
 CUresult cuMemcpy3DPeerAsync(const CUDA_MEMCPY3D_PEER* description, CUstream stream) {
-  return call([&](Driver&) {
-    const CUDA_MEMCPY3D plain = without_contexts(description);
-    return cuMemcpy3DAsync_v2(&plain, stream);
-  });
+  return copy_3d(description, Asynchronous, stream);
 }
 
 CUresult cuCtxEnablePeerAccess(CUcontext handle, unsigned flags) {

@@ -64,22 +64,20 @@ cudaError_t copy_2d(void* destination, size_t destination_pitch, const void* sou
   });
 }
 
-// The driver checks the pitches too, but has no error of their own for them.
-cudaError_t copy_3d(const cudaMemcpy3DParms* description, Order order = {}) {
-  return with_context([&] {
-    const auto [width, height, depth] = required(description).extent;
-    if (width == 0 || height == 0 || depth == 0) {
-      return copy_regions({}, {}, {}, description->kind, order);
-    }
-    const CUDA_MEMCPY3D c = to_driver(*description);
-    const auto check_pitch = [&](CUarray array, size_t pitch, size_t x, size_t y, size_t z) {
-      const bool has_rows = c.Height > 1 || c.Depth > 1 || y != 0 || z != 0;
-      if (array == nullptr && has_rows) require_pitch(pitch, checked_offset(1, x, c.WidthInBytes));
-    };
-    check_pitch(c.dstArray, c.dstPitch, c.dstXInBytes, c.dstY, c.dstZ);
-    check_pitch(c.srcArray, c.srcPitch, c.srcXInBytes, c.srcY, c.srcZ);
-    copy_box(*find_stream(order.stream), order.timing, c);
-  });
+// The driver checks the pitches too, but has no error of its own for them.
+void copy_3d(const cudaMemcpy3DParms& description, Order order, const Peers& peers = {}) {
+  const auto [width, height, depth] = description.extent;
+  if (width == 0 || height == 0 || depth == 0) {
+    return copy_regions({}, {}, {}, description.kind, order);
+  }
+  const CUDA_MEMCPY3D c = to_driver(description);
+  const auto check_pitch = [&](CUarray array, size_t pitch, size_t x, size_t y, size_t z) {
+    const bool has_rows = c.Height > 1 || c.Depth > 1 || y != 0 || z != 0;
+    if (array == nullptr && has_rows) require_pitch(pitch, checked_offset(1, x, c.WidthInBytes));
+  };
+  check_pitch(c.dstArray, c.dstPitch, c.dstXInBytes, c.dstY, c.dstZ);
+  check_pitch(c.srcArray, c.srcPitch, c.srcXInBytes, c.srcY, c.srcZ);
+  copy_box(*find_stream(order.stream), order.timing, c, peers);
 }
 
 cudaError_t copy_to_symbol(const void* symbol, const void* source, size_t bytes, size_t offset,
@@ -98,13 +96,28 @@ cudaError_t copy_from_symbol(void* destination, const void* symbol, size_t bytes
   });
 }
 
+Peers peers_on(int destination, int source) {
+  require_device(destination);
+  require_device(source);
+  const Contexts& contexts = Driver::get().contexts;
+  return {contexts.find_primary(destination), contexts.find_primary(source)};
+}
+
 cudaError_t copy_between(void* destination, int destination_device, const void* source,
                          int source_device, size_t bytes, Order order = {}) {
   return with_context([&] {
-    require_device(destination_device);
-    require_device(source_device);
-    copy_regions({address_of(destination)}, {address_of(source)}, {bytes}, cudaMemcpyDeviceToDevice,
-                 order);
+    const Peers peers = peers_on(destination_device, source_device);
+    copy(*find_stream(order.stream), order.timing, on_device(address_of(destination)),
+         on_device(address_of(source)), {bytes}, peers);
+  });
+}
+
+cudaError_t copy_3d_between(const cudaMemcpy3DPeerParms* description, Order order = {}) {
+  return with_context([&] {
+    const cudaMemcpy3DPeerParms& c = required(description);
+    copy_3d({c.srcArray, c.srcPos, c.srcPtr, c.dstArray, c.dstPos, c.dstPtr, c.extent,
+             cudaMemcpyDefault},
+            order, peers_on(c.dstDevice, c.srcDevice));
   });
 }
 
@@ -148,10 +161,12 @@ cudaError_t cudaMemcpy2DAsync(void* destination, size_t destination_pitch, const
                  {Asynchronous, stream});
 }
 
-cudaError_t cudaMemcpy3D(const cudaMemcpy3DParms* description) { return copy_3d(description); }
+cudaError_t cudaMemcpy3D(const cudaMemcpy3DParms* description) {
+  return with_context([&] { copy_3d(required(description), {}); });
+}
 
 cudaError_t cudaMemcpy3DAsync(const cudaMemcpy3DParms* description, cudaStream_t stream) {
-  return copy_3d(description, {Asynchronous, stream});
+  return with_context([&] { copy_3d(required(description), {Asynchronous, stream}); });
 }
 
 cudaError_t cudaMemcpyToSymbol(const void* symbol, const void* source, size_t bytes, size_t offset,
@@ -183,6 +198,14 @@ cudaError_t cudaMemcpyPeerAsync(void* destination, int destination_device, const
                                 int source_device, size_t bytes, cudaStream_t stream) {
   return copy_between(destination, destination_device, source, source_device, bytes,
                       {Asynchronous, stream});
+}
+
+cudaError_t cudaMemcpy3DPeer(const cudaMemcpy3DPeerParms* description) {
+  return copy_3d_between(description);
+}
+
+cudaError_t cudaMemcpy3DPeerAsync(const cudaMemcpy3DPeerParms* description, cudaStream_t stream) {
+  return copy_3d_between(description, {Asynchronous, stream});
 }
 
 cudaError_t cudaMemset(void* pointer, int value, size_t bytes) {

@@ -1,34 +1,8 @@
-// Copies between devices, and peer access.
+// Peer access.
 #include "cuda/runtime/call.h"
 
 using namespace softwarp::cuda;
 using namespace softwarp::cuda::runtime;
-
-namespace {
-
-cudaMemcpy3DParms without_devices(const cudaMemcpy3DPeerParms* description) {
-  const cudaMemcpy3DPeerParms& c = required(description);
-  require_device(c.srcDevice);
-  require_device(c.dstDevice);
-  return {c.srcArray, c.srcPos, c.srcPtr, c.dstArray,
-          c.dstPos,   c.dstPtr, c.extent, cudaMemcpyDefault};
-}
-
-}  // namespace
-
-cudaError_t cudaMemcpy3DPeer(const cudaMemcpy3DPeerParms* description) {
-  return with_context([&] {
-    const cudaMemcpy3DParms plain = without_devices(description);
-    return CUresult(cudaMemcpy3D(&plain));
-  });
-}
-
-cudaError_t cudaMemcpy3DPeerAsync(const cudaMemcpy3DPeerParms* description, cudaStream_t stream) {
-  return with_context([&] {
-    const cudaMemcpy3DParms plain = without_devices(description);
-    return CUresult(cudaMemcpy3DAsync(&plain, stream));
-  });
-}
 
 cudaError_t cudaDeviceEnablePeerAccess(int peer, unsigned flags) {
   return with_context([&] {
