@@ -204,6 +204,37 @@ TEST_F(DeviceMemory, AdviceNamesDevices) {
   EXPECT_EQ(last, 1);
 }
 
+TEST_F(DeviceMemory, AnUpdateKeepsEachOperandOnItsDevice) {
+  int* const far = number_on(1);
+  int* const near = number_on(0);
+  int* const other = number_on(0);
+  cudaGraph_t graph = nullptr;
+  cudaGraphNode_t copy = nullptr;
+  cudaGraphNode_t fill = nullptr;
+  cudaGraphExec_t executable = nullptr;
+  cudaMemsetParams filling{near, 0, 1, 4, 1, 1};
+  EXPECT_OK(cudaGraphCreate(&graph, 0));
+  EXPECT_OK(cudaGraphAddMemcpyNode1D(&copy, graph, nullptr, 0, near, far, 4, cudaMemcpyDefault));
+  EXPECT_OK(cudaGraphAddMemsetNode(&fill, graph, &copy, 1, &filling));
+  EXPECT_OK(cudaGraphInstantiate(&executable, graph));
+
+  const auto set_copy = [&](int* to, const int* from) {
+    return cudaGraphExecMemcpyNodeSetParams1D(executable, copy, to, from, 4, cudaMemcpyDefault);
+  };
+  EXPECT_OK(set_copy(other, far));
+  EXPECT_EQ(set_copy(other, near), cudaErrorInvalidValue);
+  EXPECT_EQ(set_copy(far, far), cudaErrorInvalidValue);
+
+  cudaGraphExecUpdateResultInfo info{};
+  filling.dst = far;
+  EXPECT_OK(cudaGraphMemsetNodeSetParams(fill, &filling));
+  EXPECT_EQ(cudaGraphExecUpdate(executable, graph, &info), cudaErrorGraphExecUpdateFailure);
+  EXPECT_EQ(info.result, cudaGraphExecUpdateErrorParametersChanged);
+  EXPECT_EQ(info.errorNode, fill);
+  EXPECT_OK(cudaGraphExecDestroy(executable));
+  EXPECT_OK(cudaGraphDestroy(graph));
+}
+
 TEST_F(DeviceMemory, AGraphAllocatesWhereItIsTold) {
   const cudaMemAccessDesc access{location(2), cudaMemAccessFlagsProtReadWrite};
   cudaMemAllocNodeParams parameters{

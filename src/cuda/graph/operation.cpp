@@ -6,9 +6,17 @@
 namespace softwarp::cuda {
 namespace {
 
-CUmemorytype type_of(std::optional<device::MemoryKind> kind) {
-  const bool on_device = kind == device::MemoryKind::Device || kind == device::MemoryKind::Managed;
-  return on_device ? CU_MEMORYTYPE_DEVICE : CU_MEMORYTYPE_HOST;
+CUdevice device_holding(const device::Region& region) {
+  const std::optional<device::Allocation> allocation = Driver::get().memory().find(region.address);
+  if (!allocation) return CU_DEVICE_CPU;
+  const device::MemoryKind kind = allocation->purpose.kind;
+  const bool is_on_device =
+      kind == device::MemoryKind::Device || kind == device::MemoryKind::Managed;
+  return is_on_device ? device_of(allocation->purpose) : CU_DEVICE_CPU;
+}
+
+CUmemorytype type_on(CUdevice device) {
+  return device == CU_DEVICE_CPU ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
 }
 
 u64 pitch_of(const device::Region& region, const device::Extent& extent) {
@@ -80,11 +88,15 @@ void KernelNode::set_attributes(const LaunchAttributes& attributes) {
 }
 
 CopyNode::CopyNode(const device::Region& to, const device::Region& from, const device::Extent& size)
-    : destination(to), source(from), extent(size) {
+    : destination(to),
+      source(from),
+      extent(size),
+      destination_device(device_holding(to)),
+      source_device(device_holding(from)) {
   require(!extent.empty());
-  const device::Transfer checked = transfer();
-  destination_type = type_of(checked.destination_kind());
-  source_type = type_of(checked.source_kind());
+  transfer();
+  destination_type = type_on(destination_device);
+  source_type = type_on(source_device);
   description = {.srcMemoryType = source_type,
                  .srcHost = reinterpret_cast<const void*>(source.address),
                  .srcDevice = source.address,
@@ -114,7 +126,7 @@ device::Transfer CopyNode::transfer() const {
 }
 
 FillNode::FillNode(const device::Region& to, device::Pattern value, const device::Extent& size)
-    : destination(to), pattern(value), extent(size) {
+    : destination(to), pattern(value), extent(size), destination_device(device_holding(to)) {
   require(!extent.empty() && destination.address % pattern.bytes == 0 &&
           (extent.height == 1 || destination.pitch % pattern.bytes == 0));
   transfer();

@@ -59,6 +59,8 @@ struct CopyNode {
   // Where each side really is: host, device or array.
   CUmemorytype destination_type;
   CUmemorytype source_type;
+  CUdevice destination_device;  // or CU_DEVICE_CPU
+  CUdevice source_device;
 };
 
 struct FillNode {
@@ -73,6 +75,7 @@ struct FillNode {
   device::Region destination;
   device::Pattern pattern;
   device::Extent extent;
+  CUdevice destination_device;  // or CU_DEVICE_CPU
 };
 
 struct HostNode {

@@ -16,7 +16,14 @@ std::vector<const Node*> exits_of(const Graph& graph) {
   return exits;
 }
 
+bool may_become(const CopyNode& before, const CopyNode& after) {
+  return before.source_type == after.source_type && before.source_device == after.source_device &&
+         before.destination_type == after.destination_type &&
+         before.destination_device == after.destination_device;
+}
+
 bool may_become(const FillNode& before, const FillNode& after) {
+  if (before.destination_device != after.destination_device) return false;
   if (before.extent.height != after.extent.height || before.extent.depth != after.extent.depth) {
     return false;
   }
@@ -26,10 +33,7 @@ bool may_become(const FillNode& before, const FillNode& after) {
 }
 
 bool may_become(const Operation& before, const Operation& after) {
-  if (const auto* copy = after.get_if<CopyNode>()) {
-    const auto& old = before.as<CopyNode>();
-    return old.source_type == copy->source_type && old.destination_type == copy->destination_type;
-  }
+  if (const auto* copy = after.get_if<CopyNode>()) return may_become(before.as<CopyNode>(), *copy);
   if (const auto* fill = after.get_if<FillNode>()) return may_become(before.as<FillNode>(), *fill);
   if (const auto* batch = after.get_if<BatchNode>()) {
     const auto& old = before.as<BatchNode>();
