@@ -93,6 +93,11 @@ void Library::load_unclaimed(u32 device) {
   }
 }
 
+void Library::load_afresh(u32 device) {
+  unclaimed_ = nullptr;
+  load_unclaimed(device);
+}
+
 std::shared_ptr<device::Module> Library::any_module() {
   const std::lock_guard lock(mutex_);
   if (std::shared_ptr<device::Module> module = latest_.lock()) return module;

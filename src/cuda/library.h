@@ -59,6 +59,7 @@ class Library : public std::enable_shared_from_this<Library> {
   // These need the lock.
   bool has_living_instance() const;
   bool has_had_instance() const { return !instances_.empty(); }
+  void load_afresh(u32 device);  // for the next context, with none of the earlier values
 
   mutable std::mutex mutex_;
 

@@ -149,6 +149,17 @@ TEST_F(Devices, SynchronisingWaitsForOneDevice) {
   is_open = true;
 }
 
+TEST_F(Devices, AResetThatWaitsHoldsUpNoOtherDevice) {
+  hold();
+  const std::jthread resetter([] { EXPECT_OK(cudaDeviceReset()); });
+  unsigned flags = 0;
+  for (int is_active = 1; is_active != 0; std::this_thread::yield()) {
+    EXPECT_OK(cuDevicePrimaryCtxGetState(0, &flags, &is_active));
+  }
+  EXPECT_EQ(read(number_on(1, 5)), 5);
+  is_open = true;
+}
+
 TEST_F(Devices, StreamsAndEventsBelongToOne) {
   cudaStream_t stream = nullptr;
   std::array<cudaEvent_t, 2> events{};

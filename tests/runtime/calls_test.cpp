@@ -174,8 +174,12 @@ TEST_F(Runtime, ManagedVariablesStartAgainAfterAReset) {
   EXPECT_OK(cudaSetDevice(0));
   managed_total() = 1;
   EXPECT_OK(cudaDeviceReset());
-  EXPECT_OK(cudaFree(nullptr));
   EXPECT_EQ(managed_total(), 7);
+
+  managed_total() = 1000;  // before any call has started the device again
+  add_scaled_table_to_total();
+  EXPECT_OK(cudaDeviceSynchronize());
+  EXPECT_EQ(managed_total(), 1000 + 10 * (1 + 2 + 3 + 4));
 }
 
 TEST_F(Runtime, FillsAndCopiesBoxes) {

@@ -93,6 +93,11 @@ void Binary::hold_managed_variables(Context& context) {
   module_in(context);
 }
 
+void Binary::renew_managed_variables(CUdevice device) {
+  const std::lock_guard lock(mutex_);
+  if (!managed_.empty() && has_had_instance() && !has_living_instance()) load_afresh(device);
+}
+
 std::optional<unsigned> Binary::lowest_target() const {
   std::optional<unsigned> lowest;
   try {

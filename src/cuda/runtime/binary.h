@@ -20,9 +20,13 @@ class Binary final : public Library {
   // The name of the __managed__ variable at `address`, or null.
   const char* managed_variable_at(const void* address) const;
 
-  // If host code points to managed variables, makes the context one of those that hold them. They
-  // start afresh if no other did.
+  // These two do nothing unless host code points to managed variables.
+
+  // Makes the context one of those that hold them.
   void hold_managed_variables(Context& context);
+
+  // If no context holds them any more, makes them anew: host code may use one before its next call.
+  void renew_managed_variables(CUdevice device);
 
   // From the fatbin's headers alone. Nothing if it has no PTX.
   std::optional<unsigned> lowest_target() const;

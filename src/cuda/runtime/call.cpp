@@ -9,8 +9,13 @@
 namespace softwarp::cuda::runtime {
 namespace {
 
-std::mutex primary_mutex;
-std::array<bool, device::kMaxDevices> is_retained{};
+// A reset holds its device's mutex while it waits for the work there.
+struct Primary {
+  std::mutex mutex;
+  bool is_retained = false;
+};
+
+std::array<Primary, device::kMaxDevices> primaries;
 std::atomic<CUdevice> default_device = 0;
 
 }  // namespace
@@ -31,9 +36,10 @@ void set_default_device(CUdevice device) { default_device = device; }
 
 CUcontext activate_primary_context(CUdevice device) {
   Contexts& contexts = Driver::get().contexts;
-  const std::lock_guard lock(primary_mutex);
-  if (!is_retained[device] || !contexts.primary_state(device).active) {
-    is_retained[device] = true;
+  Primary& primary = primaries[device];
+  const std::lock_guard lock(primary.mutex);
+  if (!primary.is_retained || !contexts.primary_state(device).active) {
+    primary.is_retained = true;
     registry().hold_managed_variables(*find_context(contexts.retain_primary(device)));
   }
   return contexts.primary_handle(device);
@@ -41,12 +47,14 @@ CUcontext activate_primary_context(CUdevice device) {
 
 void reset_primary_context(CUdevice device) {
   Contexts& contexts = Driver::get().contexts;
-  const std::lock_guard lock(primary_mutex);
+  Primary& primary = primaries[device];
+  const std::lock_guard lock(primary.mutex);
   for (const std::shared_ptr<Context>& context : contexts.all()) {
     if (context->device != device) registry().hold_managed_variables(*context);
   }
   contexts.reset_primary(device);
-  if (std::exchange(is_retained[device], false)) contexts.release_primary(device);
+  if (std::exchange(primary.is_retained, false)) contexts.release_primary(device);
+  registry().renew_managed_variables(device);
 }
 
 void enter_context() {

@@ -129,6 +129,10 @@ void Registry::hold_managed_variables(Context& context) const {
   }
 }
 
+void Registry::renew_managed_variables(CUdevice device) const {
+  for (const std::shared_ptr<Binary>& binary : binaries()) binary->renew_managed_variables(device);
+}
+
 std::optional<unsigned> Registry::lowest_target() const {
   const std::lock_guard lock(mutex_);  // keeps a library from being unloaded meanwhile
   std::optional<unsigned> lowest;

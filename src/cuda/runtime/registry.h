@@ -37,6 +37,7 @@ class Registry {
   device::Allocation variable(const void* host_variable) const;
 
   void hold_managed_variables(Context& context) const;
+  void renew_managed_variables(CUdevice device) const;
   std::optional<unsigned> lowest_target() const;
 
  private:
