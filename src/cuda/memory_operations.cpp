@@ -40,8 +40,9 @@ void check(const CUstreamBatchMemOpParams& operation) {
     require_flags(word.flags, CU_STREAM_WRITE_VALUE_NO_MEMORY_BARRIER);
   }
   const u64 bytes = is_wide(type) ? 8 : 4;
-  const auto allocation = Driver::get().memory().find(word.address);
-  require(word.address % bytes == 0 && allocation && allocation->contains(word.address, bytes));
+  const device::Access access = waits(type) ? device::Access::Read : device::Access::ReadWrite;
+  require(word.address % bytes == 0 &&
+          Driver::get().memory().find(word.address, bytes, access).has_value());
 }
 
 template <class Word>

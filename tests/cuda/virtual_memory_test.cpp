@@ -106,10 +106,13 @@ TEST_F(VirtualMemory, CopiesAndKernelsKeepToTheAccessThatWasGiven) {
   EXPECT_OK(cuMemGetAccess(&flags, &kDevice, base));
   EXPECT_EQ(flags, CU_MEM_ACCESS_FLAGS_PROT_NONE);
   EXPECT_EQ(cuMemcpyDtoH(&word, base, 4), kInvalid);
+  EXPECT_EQ(cuStreamWaitValue32(nullptr, base, 0, CU_STREAM_WAIT_VALUE_EQ), kInvalid);
 
   EXPECT_OK(allow(0, 1, CU_MEM_ACCESS_FLAGS_PROT_READ));
   EXPECT_OK(cuMemcpyDtoH(&word, base, 4));
+  EXPECT_OK(cuStreamWaitValue32(nullptr, base, word, CU_STREAM_WAIT_VALUE_EQ));
   EXPECT_EQ(cuMemsetD8(base, 0, 1), kInvalid);
+  EXPECT_EQ(cuStreamWriteValue32(nullptr, base, 0, 0), kInvalid);
   standard_error_of([&] {
     EXPECT_OK(launch(kernel("add"), {}, base, 1));
     EXPECT_EQ(cuCtxSynchronize(), CUDA_ERROR_ILLEGAL_ADDRESS);
