@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "cuda/driver.h"
+#include "cuda/pools.h"
 #include "cuda/texel_formats.h"
 #include "cuda/texture_limits.h"
 
@@ -27,7 +28,8 @@ u64 bytes_of(const Array& array) {
 u64 allocate(Context& context, u64 bytes) {
   device::Purpose purpose = purpose_in(context, device::MemoryKind::Device);
   purpose.origin = device::Origin::Internal;
-  return Driver::get().memory().allocate(bytes, purpose).address;
+  device::Memory& memory = Driver::get().memory();
+  return pools().making_room(bytes, [&] { return memory.allocate(bytes, purpose).address; });
 }
 
 // A dimension that the array lacks stays 0.

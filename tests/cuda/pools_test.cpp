@@ -116,6 +116,16 @@ TEST_F(Pools, GiveIdleMemoryToWhateverWouldRunOut) {
   EXPECT_EQ(cuMemAllocAsync(&plain, ~size_t{0}, stream), CUDA_ERROR_OUT_OF_MEMORY);
 }
 
+TEST_F(Pools, GiveIdleMemoryToAnArrayToo) {
+  const size_t most = free_bytes() / 4 * 3;
+  EXPECT_OK(set(CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, ~cuuint64_t{0}));
+  EXPECT_OK(cuMemFreeAsync(allocate(most, stream), stream));
+  const CUDA_ARRAY3D_DESCRIPTOR shape{4096, 4096, most / (256 * kMega), CU_AD_FORMAT_FLOAT, 4};
+  CUarray array = nullptr;
+  EXPECT_OK(cuArray3DCreate(&array, &shape));
+  EXPECT_OK(cuMemPoolDestroy(pool));
+}
+
 TEST_F(Pools, StayWithinTheirMaximumSize) {
   pool = create(
       {.allocType = CU_MEM_ALLOCATION_TYPE_PINNED, .location = kDevice, .maxSize = 4 * kMega});
