@@ -70,6 +70,10 @@ TEST_F(Runtime, NamesAndDescribesErrors) {
   EXPECT_STREQ(cudaGetErrorName(cudaSuccess), "cudaSuccess");
   EXPECT_STREQ(cudaGetErrorName(cudaErrorInvalidSymbol), "cudaErrorInvalidSymbol");
   EXPECT_STREQ(cudaGetErrorString(cudaErrorMemoryAllocation), "out of memory");
+  for (const cudaError_t error :
+       {cudaErrorInvalidChannelDescriptor, cudaErrorInvalidFilterSetting}) {
+    EXPECT_STRNE(cudaGetErrorString(error), cudaGetErrorName(error));
+  }
   EXPECT_STREQ(cudaGetErrorName(static_cast<cudaError_t>(12345)), "unrecognized error code");
   EXPECT_STREQ(cudaGetErrorString(static_cast<cudaError_t>(12345)), "unrecognized error code");
 }

@@ -22,6 +22,10 @@ const char* own_description(cudaError_t error) {
       return "a pitch is not valid";
     case cudaErrorInvalidSymbol:
       return "the address is not that of a device variable";
+    case cudaErrorInvalidChannelDescriptor:
+      return "the channel description is that of no format";
+    case cudaErrorInvalidFilterSetting:
+      return "only a texture that is read as floats can be filtered linearly";
     case cudaErrorInvalidMemcpyDirection:
       return "the direction of the copy is not valid";
     case cudaErrorMissingConfiguration:
