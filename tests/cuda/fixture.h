@@ -11,17 +11,19 @@
 #include <thread>
 #include <vector>
 
+#include "support/files.h"
+
 #define EXPECT_OK(call) EXPECT_EQ(call, CUDA_SUCCESS)
 #define ASSERT_OK(call) ASSERT_EQ(call, CUDA_SUCCESS)
 
 namespace softwarp {
 
+using test::read_file;
 using testing::HasSubstr;
 using Words = std::vector<std::uint32_t>;
 
 inline const std::string kKernels = TEST_DIR "/kernels.ptx";
 
-std::string read_file(const std::string& path);
 int device_attribute(CUdevice_attribute attribute);
 size_t count_of(const std::string& text, const std::string& part);
 

@@ -5,12 +5,7 @@ if(NOT MPI_FOUND)
   return()
 endif()
 
-add_custom_command(
-  OUTPUT kernels.o
-  COMMAND ${NVCC} -c -Xcompiler=-fPIC -arch=compute_80 -code=compute_80
-          ${CMAKE_CURRENT_SOURCE_DIR}/kernels.cu -o kernels.o
-  DEPENDS kernels.cu kernels.h
-  VERBATIM)
-add_executable(mpi_ranks ranks.cpp ${CMAKE_CURRENT_BINARY_DIR}/kernels.o)
+add_executable(mpi_ranks ranks.cpp)
+softwarp_test_kernels(mpi_ranks kernels)
 target_link_libraries(mpi_ranks PRIVATE cuda_headers MPI::MPI_CXX cuda_static_runtime)
 softwarp_python_test(mpi ${CMAKE_CURRENT_SOURCE_DIR}/test_mpi.py)

@@ -19,18 +19,31 @@ class RuntimeGraphs : public Runtime {
     EXPECT_OK(cudaDeviceSynchronize());
   }
 
+  // Of what `work` gives the per-thread stream. `node` becomes the first.
+  template <class Work>
+  void capture(Work work) {
+    EXPECT_OK(cudaStreamBeginCaptureToGraph(cudaStreamPerThread, graph, nullptr, nullptr, 0,
+                                            cudaStreamCaptureModeGlobal));
+    work();
+    EXPECT_OK(cudaStreamEndCapture(cudaStreamPerThread, &graph));
+    size_t count = 1;
+    EXPECT_OK(cudaGraphGetNodes(graph, &node, &count));
+  }
+
+  static cudaArray_t array_of_ints(size_t width, size_t height) {
+    const cudaChannelFormatDesc format = cudaCreateChannelDesc<int>();
+    cudaArray_t array = nullptr;
+    EXPECT_OK(cudaMallocArray(&array, &format, width, height));
+    return array;
+  }
+
   cudaGraph_t graph = nullptr;
   cudaGraphNode_t node = nullptr;
 };
 
 TEST_F(RuntimeGraphs, ACapturedKernelIsKnownByItsHostFunction) {
   int* out = zeroed(2);
-  EXPECT_OK(cudaStreamBeginCaptureToGraph(cudaStreamPerThread, graph, nullptr, nullptr, 0,
-                                          cudaStreamCaptureModeGlobal));
-  kernels::store(out, 5, 1, 1, 0, cudaStreamPerThread);
-  EXPECT_OK(cudaStreamEndCapture(cudaStreamPerThread, &graph));
-  size_t count = 1;
-  EXPECT_OK(cudaGraphGetNodes(graph, &node, &count));
+  capture([&] { kernels::store(out, 5, 1, 1, 0, cudaStreamPerThread); });
   cudaKernelNodeParams parameters{};
   EXPECT_OK(cudaGraphKernelNodeGetParams(node, &parameters));
   EXPECT_EQ(parameters.func, kernels::kStore);
@@ -56,18 +69,12 @@ TEST_F(RuntimeGraphs, ANodeMadeFromAKernelHandleCanBeReadAndSetAgain) {
 }
 
 TEST_F(RuntimeGraphs, ACapturedCopyKeepsItsArray) {
-  const cudaChannelFormatDesc format =
-      cudaCreateChannelDesc(32, 0, 0, 0, cudaChannelFormatKindSigned);
   const std::vector<int> texels(8);
-  cudaArray_t array = nullptr;
-  EXPECT_OK(cudaMallocArray(&array, &format, 4, 2));
-  EXPECT_OK(cudaStreamBeginCaptureToGraph(cudaStreamPerThread, graph, nullptr, nullptr, 0,
-                                          cudaStreamCaptureModeGlobal));
-  EXPECT_OK(cudaMemcpy2DToArrayAsync(array, 0, 0, texels.data(), 16, 16, 2, cudaMemcpyHostToDevice,
-                                     cudaStreamPerThread));
-  EXPECT_OK(cudaStreamEndCapture(cudaStreamPerThread, &graph));
-  size_t count = 1;
-  EXPECT_OK(cudaGraphGetNodes(graph, &node, &count));
+  cudaArray_t array = array_of_ints(4, 2);
+  capture([&] {
+    EXPECT_OK(cudaMemcpy2DToArrayAsync(array, 0, 0, texels.data(), 16, 16, 2,
+                                       cudaMemcpyHostToDevice, cudaStreamPerThread));
+  });
   cudaMemcpy3DParms parameters{};
   EXPECT_OK(cudaGraphMemcpyNodeGetParams(node, &parameters));
   EXPECT_EQ(parameters.dstArray, array);
@@ -75,19 +82,13 @@ TEST_F(RuntimeGraphs, ACapturedCopyKeepsItsArray) {
   EXPECT_OK(cudaFreeArray(array));
 }
 
-TEST_F(RuntimeGraphs, SoDoesACapturedRunOfBytes) {
-  const cudaChannelFormatDesc format =
-      cudaCreateChannelDesc(32, 0, 0, 0, cudaChannelFormatKindSigned);
+TEST_F(RuntimeGraphs, ACapturedRunOfBytesKeepsItsArray) {
   const std::vector texels{1, 2, 3, 4, 5, 6};
-  cudaArray_t array = nullptr;
-  EXPECT_OK(cudaMallocArray(&array, &format, 2, 4));
-  EXPECT_OK(cudaStreamBeginCaptureToGraph(cudaStreamPerThread, graph, nullptr, nullptr, 0,
-                                          cudaStreamCaptureModeGlobal));
-  EXPECT_OK(cudaMemcpyToArrayAsync(array, 4, 0, texels.data(), 24, cudaMemcpyHostToDevice,
-                                   cudaStreamPerThread));
-  EXPECT_OK(cudaStreamEndCapture(cudaStreamPerThread, &graph));
-  size_t count = 1;
-  EXPECT_OK(cudaGraphGetNodes(graph, &node, &count));
+  cudaArray_t array = array_of_ints(2, 4);
+  capture([&] {
+    EXPECT_OK(cudaMemcpyToArrayAsync(array, 4, 0, texels.data(), 24, cudaMemcpyHostToDevice,
+                                     cudaStreamPerThread));
+  });
   cudaMemcpy3DParms parameters{};
   EXPECT_OK(cudaGraphMemcpyNodeGetParams(node, &parameters));
   EXPECT_EQ(parameters.dstArray, array);
@@ -119,9 +120,7 @@ TEST_F(RuntimeGraphs, CopiesReachSymbols) {
 }
 
 TEST_F(RuntimeGraphs, CopiesReachArraysInElements) {
-  const cudaChannelFormatDesc format{32, 0, 0, 0, cudaChannelFormatKindSigned};
-  cudaArray_t array = nullptr;
-  EXPECT_OK(cudaMallocArray(&array, &format, 4, 2));
+  cudaArray_t array = array_of_ints(4, 2);
   std::vector in{1, 2, 3, 4};
   cudaGraphNodeParams any{.type = cudaGraphNodeTypeMemcpy};
   any.memcpy.copyParams = {.srcPtr = {in.data(), 8, 2, 2},
