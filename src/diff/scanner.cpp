@@ -54,9 +54,10 @@ Statement Scanner::scan_instruction() {
     scan_token(is_call);
   }
   for (const Atom& atom : atoms_) writes &= atom.operand != kFirstOperand || atom.text != "[";
+  const bool has_vector = std::ranges::count(atoms_, "{", &Atom::text) != 0;
   for (Atom& atom : atoms_) {
     atom.writes = writes && atom.operand == kFirstOperand && atom.kind == Kind::Name;
-    settle(opcode, atom);
+    settle(opcode, has_vector, atom);
   }
   Statement statement = opcode.statement;
   statement.overwrites &= !is_guarded;
@@ -109,7 +110,8 @@ Scanner::Opcode Scanner::describe(std::string_view spelling) {
   Opcode opcode;
   opcode.writes_first =
       forms.empty() || (!only_waits && std::ranges::any_of(forms, has_destination));
-  opcode.has_single_constants = computes && types == std::vector{ptx::Type::F32};
+  if (types.size() == 1) opcode.only_type = types[0];
+  opcode.has_single_constants = computes && opcode.only_type == ptx::Type::F32;
   opcode.has_32_bit_constants =
       (computes || name == "shfl" || name == "vote" || name == "redux") && !has("wide") &&
       std::ranges::all_of(types, [](ptx::Type type) { return bits_of(type) <= 32; });
@@ -125,9 +127,14 @@ Scanner::Opcode Scanner::describe(std::string_view spelling) {
   return opcode;
 }
 
-// Makes -1 equal to 0xffffffff, and 1.0 to 0f3F800000, where the instruction cannot tell them
-// apart.
-void Scanner::settle(const Opcode& opcode, Atom& constant) {
+// Makes -1 equal to 0xffffffff, and 0f3F800000 to 1.0 or 0x3F800000, where the instruction cannot
+// tell them apart.
+void Scanner::settle(const Opcode& opcode, bool has_vector, Atom& constant) {
+  // In a vector, `mov.b64` takes narrower parts.
+  const bool is_bits =
+      (constant.kind == Kind::Single && kind_of(opcode.only_type) == ptx::TypeKind::Bits) ||
+      (constant.kind == Kind::Double && opcode.only_type == ptx::Type::B64 && !has_vector);
+  if (is_bits) constant.kind = Kind::Integer;
   if (constant.kind == Kind::Integer && opcode.has_32_bit_constants &&
       sign_extend(constant.id, 32) == static_cast<i64>(constant.id)) {
     constant.id &= low_bits(32);

@@ -34,6 +34,7 @@ class Scanner {
  private:
   struct Opcode {
     Statement statement;
+    ptx::Type only_type = ptx::Type::None;  // unless it has several
     bool writes_first = false;
     bool has_32_bit_constants = false;
     bool has_single_constants = false;
@@ -48,7 +49,7 @@ class Scanner {
   bool at_constant(bool is_call) const;
   void scan_constant();
   void add(std::string_view text, Atom::Kind kind, u64 id);
-  static void settle(const Opcode& opcode, Atom& constant);
+  static void settle(const Opcode& opcode, bool has_vector, Atom& constant);
 
   ptx::Lexer& lexer_;
   Vocabulary& words_;

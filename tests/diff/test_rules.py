@@ -38,6 +38,8 @@ MOVED = {"changed": 1, "moved": 1}
     [
         (f"mov.u32 a, -1; {STORE}", "mov.u32 b, 0xffffffff; st.u32 [x+0], b;"),
         ("mov.f32 f, 1.0; st.f32 [x+-4], f;", "mov.f32 f, 0f3F800000; st.f32 [x-4], f;"),
+        ("mov.b32 a, 0fBF800000; st.b32 [x], 0f3F800000; mov.b64 y, 1.0;",
+         "mov.b32 a, -0x40800000; st.b32 [x], 0x3F800000; mov.b64 y, 0x3FF0000000000000;"),
         (f"mov.u32 a, 1; {STORE} mov.u32 a, 2; {STORE}",
          f"mov.u32 a, 1; {STORE} mov.u32 b, 2; st.u32 [x], b;"),
         (f"mov.u32 a, 1; mov.u32 b, 2; sub.u32 a, a, b; {STORE}",
@@ -62,6 +64,7 @@ def test_the_same(compare, left, right):
         ("mov.u64 y, -1;", "mov.u64 y, 0xffffffff;", CHANGED),
         ("mad.wide.s32 y, a, b, -1;", "mad.wide.s32 y, a, b, 0xffffffff;", CHANGED),
         ("mov.f32 f, 0.0;", "mov.f32 f, -0.0;", CHANGED),
+        ("mov.b32 a, 0f3F800000;", "mov.b32 a, 1;", CHANGED),
         ("mov.u32 a, %tid.x;", "mov.u32 a, %tid.y;", CHANGED),
         ("ld.param.u32 a, [m];", "ld.param.u32 a, [n];", REWIRED),
         ("st.u32 [x], 1; st.u32 [x+4], 2;", "st.u32 [x+4], 2; st.u32 [x], 1;", MOVED),
