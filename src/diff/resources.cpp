@@ -1,26 +1,34 @@
 #include "diff/resources.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
+#include <array>
 
 #include "flow/summary.h"
+#include "ptx/forms.h"
 #include "ptx/vocabulary.h"
 
 namespace softwarp::diff {
 namespace {
 
-// "ld.global" for "ld.global.nc.f32", and "add" for "add.s32".
+bool accesses_memory(const ptx::Form& form) {
+  return ptx::has_any(form.op, ptx::kLoads | ptx::kStores);
+}
+
+// "ld.global" for "ld.global.nc.f32", and "add" for "add.s32". A copy between spaces has neither.
 std::string family_of(std::string_view opcode) {
+  constexpr std::array<std::string_view, 5> kSpaces = {"global", "shared", "local", "const",
+                                                       "param"};
   const std::vector<std::string_view> parts = ptx::split(opcode, '.');
-  std::string family(parts[0]);
-  if (family != "ld" && family != "st" && family != "atom" && family != "red") return family;
-  for (std::string_view part : parts) {
-    part = part.substr(0, part.find(':'));
-    if (part == "global" || part == "shared" || part == "local" || part == "const" ||
-        part == "param") {
-      return family + "." + std::string(part);
-    }
+  std::vector<std::string_view> spaces;
+  for (const std::string_view part : parts) {
+    const std::string_view word = part.substr(0, part.find(':'));
+    if (std::ranges::count(kSpaces, word) != 0) spaces.push_back(word);
   }
-  return family;
+  const bool has_space =
+      spaces.size() == 1 && std::ranges::any_of(ptx::forms_of(parts[0]), accesses_memory);
+  return has_space ? fmt::format("{}.{}", parts[0], spaces[0]) : std::string(parts[0]);
 }
 
 }  // namespace

@@ -1,31 +1,18 @@
 import json
-import os
-import subprocess
-from pathlib import Path
 
 import pytest
 
 
 @pytest.fixture(scope="session")
-def built():
+def built(build):
     """The folder with nvcc's output."""
-    return Path(os.environ["SOFTWARP_BUILD"]) / "tests/diff"
-
-
-@pytest.fixture(scope="session")
-def softwarp():
-    return Path(os.environ["SOFTWARP_BUILD"]) / "bin/softwarp"
+    return build / "tests/diff"
 
 
 @pytest.fixture
-def diff(softwarp, tmp_path):
-    """Runs `softwarp diff` in the test's own folder, and checks its exit status."""
-
+def diff(softwarp):
     def run(*arguments, status):
-        words = [str(word) for word in (softwarp, "diff", *arguments)]
-        result = subprocess.run(words, cwd=tmp_path, capture_output=True, text=True, timeout=120)
-        assert result.returncode == status, result.stdout + result.stderr
-        return result
+        return softwarp("diff", *arguments, status=status)
 
     return run
 

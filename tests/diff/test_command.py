@@ -68,10 +68,11 @@ def test_unified(diff, pair):
 
 
 @pytest.mark.parametrize(("no_color", "is_coloured"), [("", True), ("1", False)])
-def test_colour_on_a_terminal(softwarp, tmp_path, pair, no_color, is_coloured):
+def test_colour_on_a_terminal(build, tmp_path, pair, no_color, is_coloured):
     ours, theirs = pty.openpty()
     environment = {**os.environ, "NO_COLOR": no_color}
-    subprocess.run([softwarp, "diff", *pair], cwd=tmp_path, stdout=theirs, env=environment)
+    command = [build / "bin/softwarp", "diff", *pair]
+    subprocess.run(command, cwd=tmp_path, stdout=theirs, env=environment)
     assert (b"\033[" in os.read(ours, 4096)) == is_coloured
 
 
@@ -151,7 +152,7 @@ def test_folders(diff, built, tmp_path):
     assert "b/new.ptx" in result.stdout
 
 
-def test_as_a_git_difftool(softwarp, tmp_path):
+def test_as_a_git_difftool(build, tmp_path):
     def git(*words):
         identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
         command = ["git", *identity, *words]
@@ -164,7 +165,7 @@ def test_as_a_git_difftool(softwarp, tmp_path):
     (tmp_path / "a.ptx").write_text(RIGHT)
     (tmp_path / "new.ptx").write_text(RIGHT)
     git("add", ".")
-    text = git("difftool", "-y", "-x", f"{softwarp} diff", "--cached").stdout
+    text = git("difftool", "-y", "-x", f"{build}/bin/softwarp diff", "--cached").stdout
     assert LAST_LINE in text
     assert "5 added, 0 removed, 0 changed" in text
 

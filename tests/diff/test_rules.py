@@ -1,5 +1,7 @@
 """What counts as a difference, and what does not."""
 
+import json
+
 import pytest
 
 HEAD = ".version 8.0\n.target sm_90a\n.address_size 64\n"
@@ -139,6 +141,18 @@ def test_the_target_counts_and_the_version_does_not(compare):
     assert counts(compare(kernel(""), kernel("").replace("sm_90a", "sm_90"))) == CHANGED
     report = compare(kernel(""), kernel("").replace("8.0", "8.5"), same=True)
     assert report["comparisons"][0]["notes"] == ["the PTX versions are 8.0 and 8.5"]
+
+
+def test_the_instruction_mix_is_that_of_inspect(compare, softwarp):
+    body = (
+        "ldu.global.u32 a, [x]; ld.shared::cta.u32 a, [b]; mbarrier.init.shared.b64 [b], 1; "
+        "cp.async.ca.shared.global [b], [x], 4; cvta.to.global.u64 y, x; st.u32 [x], a;"
+    )
+    [item] = compare(kernel(body), kernel(""))["comparisons"][0]["differences"]
+    [described] = json.loads(softwarp("inspect", "a.ptx", "--json").stdout)["modules"][0]["kernels"]
+    names = "ld.param ldu.global ld.shared mbarrier.shared cp cvta st ret".split()
+    assert item["left"]["resources"]["instruction_mix"] == dict.fromkeys(names, 1)
+    assert described["instruction_mix"] == dict.fromkeys(names, 1)
 
 
 def test_calls_go_by_what_they_call(compare):
