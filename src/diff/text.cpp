@@ -102,7 +102,7 @@ class Writer {
     if (comparison.items.empty() && comparison.notes.empty()) return;
     write_line("--- " + printable(comparison.left.value_or("(none)")), kBold);
     write_line("+++ " + printable(comparison.right.value_or("(none)")), kBold);
-    for (const std::string& note : comparison.notes) write_line("note: " + note);
+    for (const std::string& note : comparison.notes) write_line("note: " + printable(note));
     bool is_apart = true;
     for (const Item& item : comparison.items) {
       if (std::exchange(is_apart, !item.hunks.empty()) || is_apart) end_line();

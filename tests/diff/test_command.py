@@ -87,6 +87,13 @@ def test_the_page_keeps_text_as_text(diff, tmp_path):
     )
 
 
+def test_a_name_cannot_steer_the_terminal(diff, tmp_path):
+    (tmp_path / "\033[2J.ptx").write_text("mov.u32 %r1, 1;\nst.u32 [x], %r1")
+    text = diff("\033[2J.ptx", "/dev/null", status=1).stdout
+    assert "note: ?[2J.ptx:2 is not a whole statement" in text
+    assert "\033" not in text
+
+
 def test_another_build_of_the_same_source(diff, built):
     assert (built / "copy.ptx").read_text().count("another_name") > 0
     report = json.loads(diff(built / "kernels.ptx", built / "copy.ptx", "--json", status=1).stdout)
