@@ -43,7 +43,8 @@ Bytes encode_number(const std::string& text, const ptx::Variable& declaration) {
   if (ptx::is_float(declaration.type) || ptx::is_signed(declaration.type)) {
     return to_bytes(parse_number(text, parse_type(name)), bytes);
   }
-  if (!text.starts_with("0x") && text.find_first_of(".eE") != std::string::npos && bytes > 1) {
+  const bool is_hexadecimal = text.find('x') != std::string::npos;
+  if (!is_hexadecimal && text.find_first_of(".eE") != std::string::npos && bytes > 1) {
     throw Trouble(".{} takes an integer; to pass a float's bits, write f{}:{}", name, 8 * bytes,
                   text);
   }

@@ -32,8 +32,8 @@ TEST_F(LaunchCommand, ReadsAndWritesNpyFilesOnBothEngines) {
 }
 
 TEST_F(LaunchCommand, TypesNumbersFromTheSignature) {
-  EXPECT_EQ(output(launch("echo -128 0x7fff -7 -5000000000 1e-3 zeros:f64:5:print")),
-            "parameter 5: f64 5\n-128 32767 -7 -5000000000 0.001\n");
+  EXPECT_EQ(output(launch("echo -128 0x7fff -0x1e -5000000000 1e-3 zeros:f64:5:print")),
+            "parameter 5: f64 5\n-128 32767 -30 -5000000000 0.001\n");
   EXPECT_EQ(output(launch("echo bytes:ff s16:-2 f32:1 null f64:-inf zeros:f64:5:print:name=out")),
             "out: f64 5\n-1 -2 1065353216 0 -inf\n");
 }
