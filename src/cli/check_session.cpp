@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "check/folder.h"
+#include "cli/staged_file.h"
 #include "cli/text.h"
 #include "cli/trouble.h"
 #include "image/input_file.h"
@@ -57,9 +58,10 @@ check::Settings settings_from(const CheckOptions& options) {
   return settings;
 }
 
-void write_whole(std::optional<StagedFile>& file, const std::string& text) {
-  file->write(std::as_bytes(std::span(text)));
-  file->commit();
+void write_whole(const std::string& path, const std::string& text) {
+  StagedFile file(path);
+  file.write(std::as_bytes(std::span(text)));
+  file.commit();
 }
 
 // A child's own standard error may have been swallowed, so each finding is named again.
@@ -80,20 +82,21 @@ void print_summary(const check::Report& report) {
 
 }  // namespace
 
-CheckSession::CheckSession(const CheckOptions& options) : settings_(settings_from(options)) {
-  if (!options.json.empty()) json_.emplace(options.json);
-  if (!options.sarif.empty()) sarif_.emplace(options.sarif);
-  if (const std::string& path = options.write_suppressions; !path.empty()) {
-    if (std::filesystem::exists(path) && !std::filesystem::is_empty(path))
-      kept_ = read_suppressions(path);
-    suppressions_.emplace(path);
+CheckSession::CheckSession(const CheckOptions& options) : options_(options) {
+  const check::Settings settings = settings_from(options);
+  // Only a trial: a draft that stayed open would be left behind if the run were killed.
+  for (const std::string& path : {options.json, options.sarif, options.write_suppressions}) {
+    if (!path.empty()) const StagedFile trial(path);
   }
+  const std::string& list = options.write_suppressions;
+  if (std::filesystem::exists(list) && !std::filesystem::is_empty(list))
+    kept_ = read_suppressions(list);
   std::string name =
       std::filesystem::absolute(std::filesystem::temp_directory_path()) / "softwarp-check-XXXXXX";
   if (mkdtemp(name.data()) == nullptr)
     throw Trouble("cannot make {}: {}", name, std::strerror(errno));
   folder_ = name;
-  check::leave_settings(folder_, settings_);
+  check::leave_settings(folder_, settings);
   apply_settings({{"check", name}});
 }
 
@@ -105,9 +108,9 @@ CheckSession::~CheckSession() {
 bool CheckSession::finish() {
   const check::Report report = check::collect_reports(folder_);
   print_summary(report);
-  if (json_) write_whole(json_, to_json(report));
-  if (sarif_) write_whole(sarif_, to_sarif(report));
-  if (suppressions_) write_suppressions(report);
+  if (!options_.json.empty()) write_whole(options_.json, to_json(report));
+  if (!options_.sarif.empty()) write_whole(options_.sarif, to_sarif(report));
+  if (!options_.write_suppressions.empty()) write_suppressions(report);
   return report.errors() > 0;
 }
 
@@ -116,7 +119,7 @@ void CheckSession::write_suppressions(const check::Report& report) {
     const auto matches = [&](const check::Suppression& each) { return each.matches(finding); };
     if (std::ranges::none_of(kept_, matches)) kept_.push_back(check::suppression_for(finding));
   }
-  write_whole(suppressions_, check::to_json(kept_));
+  write_whole(options_.write_suppressions, check::to_json(kept_));
 }
 
 }  // namespace softwarp::cli

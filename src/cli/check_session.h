@@ -2,11 +2,10 @@
 // and the summary and files that their reports end in.
 #pragma once
 
-#include <optional>
+#include <filesystem>
 
 #include "check/documents.h"
 #include "cli/commands.h"
-#include "cli/staged_file.h"
 
 namespace softwarp::cli {
 
@@ -25,11 +24,8 @@ class CheckSession {
  private:
   void write_suppressions(const check::Report& report);
 
-  check::Settings settings_;
+  CheckOptions options_;
   std::vector<check::Suppression> kept_;  // of the file that is to be written
-  std::optional<StagedFile> json_;
-  std::optional<StagedFile> sarif_;
-  std::optional<StagedFile> suppressions_;
   std::filesystem::path folder_;
 };
 

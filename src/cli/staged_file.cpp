@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <cstring>
 #include <random>
+#include <tuple>
 
 #include "cli/trouble.h"
 
@@ -26,6 +27,8 @@ StagedFile::StagedFile(const std::filesystem::path& destination) : name_(destina
   const mode_t mode = replaces ? old.st_mode & ACCESSPERMS : DEFFILEMODE;
   descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
   if (descriptor_ < 0) fail(std::strerror(errno));
+  // `open` applied the umask. Some file systems have no permissions, so this may fail.
+  if (replaces) std::ignore = fchmod(descriptor_, mode);
 }
 
 StagedFile::~StagedFile() {

@@ -171,6 +171,20 @@ TEST_F(LaunchCommand, AFailedWriteReplacesNoFile) {
   EXPECT_EQ(output("ls -A"), before);
 }
 
+TEST_F(LaunchCommand, AReplacedFileKeepsItsPermissions) {
+  EXPECT_EQ(output("umask 077; touch y.npy; chmod 664 y.npy;" +
+                   launch("saxpy 0 0 null list:f32:7:out=y.npy") + "; stat -c %a y.npy"),
+            "664\n");
+}
+
+TEST_F(LaunchCommand, AnInterruptedCheckLeavesNoDraft) {
+  const std::string before = output("ls -A");
+  // The kernel never ends. The check has started once it has a folder.
+  sh("mkdir ../tmp; TMPDIR=../tmp " + launch("wait_for zeros:s32:1 --check --json found.json") +
+     " & timeout 60 sh -c 'until ls ../tmp | grep -q .; do sleep 0.01; done'; kill $!; wait");
+  EXPECT_EQ(output("ls -A"), before);
+}
+
 TEST_F(LaunchCommand, WritesThroughALink) {
   write("real.npy", "old");
   output("ln -s real.npy link.npy;" + launch("saxpy 0 0 null list:f32:7:out=link.npy"));
