@@ -56,6 +56,7 @@ Sample sample_at(const Trial& trial, size_t region, u64 offset) {
   for (const Region& other : trial.regions()) {
     const u64 within = address - reinterpret_cast<u64>(other.contents.data());
     if (within <= other.contents.size()) sample.target = {other.label, within};
+    if (within < other.contents.size()) break;  // it may also be the end of a neighbour
   }
   return sample;
 }

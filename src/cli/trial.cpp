@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "cli/text.h"
+#include "device/libc.h"
 #include "device/output.h"
 #include "device/store_watch.h"
 #include "diff/names.h"
@@ -82,6 +83,8 @@ Trial::Trial(device::Device& device, FoundKernel found, const device::LaunchShap
 std::shared_ptr<device::Launch> Trial::prepare(const Arguments& arguments, u64 seed) {
   for (const Variable& variable : variables_)
     std::ranges::copy(variable.initial, variable.contents.begin());
+  // A new heap, or what earlier runs never freed would fill it.
+  module_.share_libc(std::make_shared<device::Libc>(device_.memory(), 0));
   inputs_.emplace(arguments, seed, device_.memory(), module_, kernel_);
   regions_.clear();
   for (size_t index = 0; index < arguments.buffers.size(); ++index) {

@@ -10,6 +10,7 @@ KERNEL = """\
 .target sm_80
 .address_size 64
 .extern .func (.param .b32 result) vprintf(.param .b64 text, .param .b64 values);
+.extern .func (.param .b64 address) malloc(.param .b64 size);
 .global .u32 total;
 .global .b8 one[3] = {49, 10};
 .global .b8 two[3] = {50, 10};
@@ -90,6 +91,14 @@ def test_variables_start_afresh_and_are_compared(run):
     )
     assert report["element"]["buffer"] == "@total"
     assert (report["left"]["value"], report["right"]["value"]) == ("32", "64")
+
+
+def test_each_run_has_an_empty_heap(run):
+    leak = (
+        "{ .param .b64 x, r; st.param.b64 [x], 100000; call (r), malloc, (x); "
+        "ld.param.b64 base, [r]; setp.eq.u64 p, base, 0; @p mov.u32 v, 0; }"
+    )
+    assert run("", leak, "--runs", "5", status=0) == "no difference in 5 runs\n"
 
 
 def test_addresses_agree_if_they_point_to_the_same_element(run):
