@@ -1,6 +1,6 @@
 softwarp_component(cli softwarp_device softwarp_diff softwarp_flow softwarp_image softwarp_ptx fmt::fmt)
 target_link_libraries(softwarp_cli PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
-softwarp_unoptimised(command_line.cpp report_json.cpp diff_json.cpp)
+softwarp_unoptimised(cache.cpp command_line.cpp report_json.cpp diff_json.cpp)
 set_source_files_properties(command_line.cpp PROPERTIES
                             COMPILE_DEFINITIONS SOFTWARP_VERSION="${PROJECT_VERSION}")
 

@@ -1,9 +1,8 @@
 // `softwarp cache`.
 #include <fmt/core.h>
 
-#include <nlohmann/json.hpp>
-
 #include "cli/commands.h"
+#include "cli/json.h"
 #include "cli/trouble.h"
 #include "device/code_cache.h"
 
@@ -16,11 +15,11 @@ int cache(const CacheRequest& request) {
   if (request.action == "clear") found->clear();
   const auto [entries, bytes] = found->usage();
   if (request.json) {
-    const nlohmann::ordered_json report{{"folder", found->folder().string()},
-                                        {"entries", entries},
-                                        {"bytes", bytes},
-                                        {"limit_bytes", CodeCache::kMostBytes}};
-    fmt::print("{}\n", report.dump(2, ' ', false, nlohmann::json::error_handler_t::replace));
+    const Json report{{"folder", found->folder().string()},
+                      {"entries", entries},
+                      {"bytes", bytes},
+                      {"limit_bytes", CodeCache::kMostBytes}};
+    fmt::print("{}", dump(report));
   } else {
     fmt::print("folder   {}\nentries  {}\nsize     {:.1f} MiB of {} MiB\n",
                found->folder().string(), entries, static_cast<double>(bytes) / (1 << 20),

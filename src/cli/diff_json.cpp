@@ -1,22 +1,15 @@
 // The fields are published in docs/diff.md: add to them, but never change one.
 #include "cli/diff_json.h"
 
-#include <nlohmann/json.hpp>
-
+#include "cli/json.h"
 #include "diff/wording.h"
 
 namespace softwarp::cli {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
 template <class Value, class Convert = std::identity>
 Json or_null(const std::optional<Value>& value, Convert convert = {}) {
   return value ? Json(convert(*value)) : Json();
-}
-
-std::string dump(const Json& json) {
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 
 Json counts_json(const diff::Counts& counts) {

@@ -239,10 +239,7 @@ int compare_behaviour(const DiffRequest& request) {
   if (result.outcome != Outcome::NoDifference) result.command = command_for(request, result.seed);
 
   fmt::print("{}", request.json ? to_json(result) : to_text(result));
-  if (device.options().stats) {
-    std::fflush(stdout);
-    fmt::print(stderr, "{}", device.statistics());
-  }
+  print_statistics(device);
   if (result.outcome == Outcome::Race) return kExitTrouble;
   return result.outcome == Outcome::NoDifference ? kExitSuccess : kExitDifferent;
 }

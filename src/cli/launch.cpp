@@ -9,7 +9,6 @@
 #include "cli/progress.h"
 #include "cli/text.h"
 #include "cli/trouble.h"
-#include "device/device.h"
 #include "device/limits.h"
 
 namespace softwarp::cli {
@@ -17,10 +16,7 @@ namespace {
 
 void run_with_progress(device::Device& device, device::Kernel& kernel,
                        const device::LaunchShape& shape, const Inputs& inputs) {
-  if (shape.dynamic_shared_bytes > kernel.max_dynamic_shared_bytes()) {
-    kernel.set_max_dynamic_shared_bytes(shape.dynamic_shared_bytes);
-  }
-  const auto launch = std::make_shared<device::Launch>(kernel, shape, inputs.parameters());
+  const auto launch = make_launch(kernel, shape, inputs.parameters());
   const Progress progress(*launch, shape.grid.count());
   device.run(launch);
 }
@@ -35,6 +31,27 @@ device::LaunchShape parse_shape(const LaunchRequest& request) {
   return {blame("--grid", [&] { return parse_dimensions(request.grid); }),
           blame("--block", [&] { return parse_dimensions(request.block); }),
           static_cast<u32>(shared)};
+}
+
+std::shared_ptr<device::Launch> make_launch(device::Kernel& kernel,
+                                            const device::LaunchShape& shape,
+                                            std::span<const std::byte> parameters) {
+  if (shape.dynamic_shared_bytes > kernel.max_dynamic_shared_bytes()) {
+    kernel.set_max_dynamic_shared_bytes(shape.dynamic_shared_bytes);
+  }
+  return std::make_shared<device::Launch>(kernel, shape, parameters);
+}
+
+bool is_kernels_fault(device::Failure failure) {
+  using enum device::Failure;
+  return failure != InvalidValue && failure != OutOfMemory && failure != InvalidPtx &&
+         failure != Unsupported;
+}
+
+void print_statistics(device::Device& device) {
+  if (!device.options().stats) return;
+  std::fflush(stdout);
+  fmt::print(stderr, "{}", device.statistics());
 }
 
 int launch(const LaunchRequest& request) {
@@ -54,10 +71,7 @@ int launch(const LaunchRequest& request) {
 
   save_outputs(arguments, inputs);
   print_outputs(arguments, inputs);
-  if (options.stats) {
-    std::fflush(stdout);
-    fmt::print(stderr, "{}", device.statistics());
-  }
+  print_statistics(device);
   return kExitSuccess;
 }
 

@@ -1,16 +1,13 @@
 // The fields are published in docs/commands.md: add to them, but never change one.
 #include <fmt/core.h>
 
-#include <nlohmann/json.hpp>
-
+#include "cli/json.h"
 #include "cli/report.h"
 #include "cli/signature.h"
 #include "ptx/demangle.h"
 
 namespace softwarp::cli {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 template <class Items, class Convert>
 Json array_of(const Items& items, Convert convert) {
@@ -78,8 +75,7 @@ Json module_json(const ModuleReport& report) {
 }  // namespace
 
 std::string to_json(const std::string& file, const std::vector<ModuleReport>& reports) {
-  const Json json{{"file", file}, {"modules", array_of(reports, module_json)}};
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  return dump({{"file", file}, {"modules", array_of(reports, module_json)}});
 }
 
 }  // namespace softwarp::cli

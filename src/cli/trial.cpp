@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <utility>
 
+#include "cli/launch.h"
 #include "cli/text.h"
 #include "device/libc.h"
 #include "device/output.h"
@@ -55,12 +56,6 @@ Layout layout_of(const ptx::Variable& variable) {
   return {type, {variable.size / type.bytes}};
 }
 
-bool is_kernels_fault(device::Failure failure) {
-  using enum device::Failure;
-  return failure != InvalidValue && failure != OutOfMemory && failure != InvalidPtx &&
-         failure != Unsupported;
-}
-
 }  // namespace
 
 Trial::Trial(device::Device& device, FoundKernel found, const device::LaunchShape& shape)
@@ -68,9 +63,6 @@ Trial::Trial(device::Device& device, FoundKernel found, const device::LaunchShap
       module_(device, std::move(found.module)),
       kernel_(*module_.find_kernel(found.name)),
       shape_(shape) {
-  if (shape.dynamic_shared_bytes > kernel_.max_dynamic_shared_bytes()) {
-    kernel_.set_max_dynamic_shared_bytes(shape.dynamic_shared_bytes);
-  }
   for (const ptx::Variable& variable : module_.code().variables) {
     if (variable.function != ptx::kNoIndex || variable.space != ptx::Space::Global) continue;
     const std::optional<device::Allocation> place = module_.find_variable(variable.name);
@@ -108,7 +100,7 @@ std::shared_ptr<device::Launch> Trial::prepare(const Arguments& arguments, u64 s
                           std::span(variable.initial).subspan(covered)});
     }
   }
-  return std::make_shared<device::Launch>(kernel_, shape_, inputs_->parameters());
+  return make_launch(kernel_, shape_, inputs_->parameters());
 }
 
 void Trial::execute(const std::shared_ptr<device::Launch>& launch) {

@@ -6,19 +6,12 @@
 #include <cstring>
 
 #include "cli/commands.h"
+#include "cli/launch.h"
 #include "cli/trouble.h"
-#include "device/error.h"
 #include "ptx/diagnostic.h"
 
 namespace softwarp::cli {
 namespace {
-
-int status_for(device::Failure failure) {
-  using enum device::Failure;
-  const bool refused = failure == InvalidValue || failure == OutOfMemory || failure == InvalidPtx ||
-                       failure == Unsupported;
-  return refused ? kExitTrouble : kExitFault;
-}
 
 int fail(const std::exception& error, int status) {
   std::fprintf(stderr, "softwarp: %s\n", error.what());
@@ -36,7 +29,7 @@ int dispatch_and_report(int argc, char** argv) {
     std::fputs(error.what(), stderr);
     return kExitTrouble;
   } catch (const device::Error& error) {
-    return fail(error, status_for(error.failure()));
+    return fail(error, is_kernels_fault(error.failure()) ? kExitFault : kExitTrouble);
   } catch (const std::exception& error) {
     return fail(error, kExitTrouble);
   }
