@@ -4,12 +4,10 @@
 #include <set>
 
 #include "base/float_environment.h"
-#include "diff/builder.h"
-#include "diff/cuts.h"
+#include "diff/bodies.h"
 #include "diff/headings.h"
 #include "diff/keywords.h"
 #include "diff/names.h"
-#include "diff/places.h"
 #include "diff/titles.h"
 #include "image/lines.h"
 #include "ptx/limits.h"
@@ -39,17 +37,17 @@ class Reader {
         lexer_(*unit_.source),
         scanner_(lexer_, words, is_fragment_),
         declarations_(lexer_, words, unit_.source->text.size()),
-        cuts_(is_fragment_ ? Cuts(*unit_.source) : Cuts()) {}
+        bodies_(lexer_, scanner_, declarations_, words, program) {}
 
   std::vector<u32> read() && {
-    while (at_statement()) {
-      if (is_fragment_ && (at_scrap() || (!at_symbol(lexer_) && !lexer_.at(".shared")))) {
+    while (bodies_.at_statement()) {
+      if (is_fragment_ && (bodies_.at_scrap() || (!at_symbol(lexer_) && !lexer_.at(".shared")))) {
         read_fragment();
       } else if (lexer_.at(".version")) {
         read_head();
       } else if (lexer_.at(".pragma")) {
         scanner_.scan_to_semicolon();
-        append(header_, scanner_.directive(line_), scanner_.atoms());
+        append(header_, scanner_.directive(bodies_.line()), scanner_.atoms());
       } else if (lexer_.at(".alias")) {
         read_alias();
       } else {
@@ -57,19 +55,10 @@ class Reader {
       }
     }
     if (!is_fragment_) add_header();
-    return std::move(cut_lines_);
+    return bodies_.scrap_lines();
   }
 
  private:
-  bool at_scrap() const { return cuts_.scrap_end(lexer_) != nullptr; }
-
-  // Skips line information, and notes the line of the statement that follows it.
-  bool at_statement() {
-    while (places_.accept_directive()) continue;
-    line_ = lexer_.peek().location.line;
-    return !lexer_.at(Token::Kind::End);
-  }
-
   void read_head() {
     while (at_any(lexer_, {".version", ".target", ".address_size"})) {
       const Token first = lexer_.take();
@@ -141,9 +130,9 @@ class Reader {
         !is_dynamic && (!linkage.empty() || (!is_shared && !is_generated(text)));
     name(variable, declarator.name());
     atoms.insert(atoms.begin(), linkage.begin(), linkage.end());
-    append(variable, {.role = Role::Heading, .line = line_}, atoms);
+    append(variable, {.role = Role::Heading, .line = bodies_.line()}, atoms);
     for (Atom& atom : declarator.initialiser) resolve_in_module(atom);
-    declarations_.add_rows(declarator, line_, variable);
+    declarations_.add_rows(declarator, bodies_.line(), variable);
     variable.ordered = variable.size();
   }
 
@@ -161,7 +150,7 @@ class Reader {
     if (atoms.size() != 3) lexer_.fail(location, "'.alias' takes two names");
     const u32 alias = find_or_add(Kind::Function, atoms[1].text);
     for (Atom& atom : atoms) resolve_in_module(atom);
-    append(program_.definitions[alias], scanner_.directive(line_), atoms);
+    append(program_.definitions[alias], scanner_.directive(bodies_.line()), atoms);
   }
 
   void read_function(std::vector<Atom> linkage) {
@@ -183,14 +172,15 @@ class Reader {
     name(function, heading.atoms.back());
 
     Builder builder(scopes_, words_, is_fragment_);
-    builder.add({.role = Role::Heading, .line = line_}, heading.atoms);
+    builder.add({.role = Role::Heading, .line = bodies_.line()}, heading.atoms);
     for (auto& [statement, declarator] : heading.parameters) {
-      check_new(builder.declare(declarator.name(), declarator.register_type), declarator.name());
+      bodies_.check_new(builder.declare(declarator.name(), declarator.register_type),
+                        declarator.name());
       declarator.name().writes = true;
       builder.add(statement, declarator.atoms);
     }
     add_directives(heading, function, builder);
-    if (has_body) read_body(builder);
+    if (has_body) bodies_.read_body(builder);
     builder.finish(function);
   }
 
@@ -223,22 +213,14 @@ class Reader {
     if (fragment.size() > 0) program_.definitions.push_back(std::move(fragment));
   }
 
-  void read_body(Builder& builder) {
-    places_.forget();
-    while (at_statement()) {
-      if (builder.depth() == 1 && lexer_.accept("}")) return;
-      read_statement(builder);
-    }
-  }
-
   // They may start and end within any scope. A variable among them does not part them, since
   // registers live on across it.
   void read_bare_statements(Builder& builder) {
-    for (bool is_in_body = false; at_statement();) {
-      if (at_scrap() || !at_symbol(lexer_)) {
+    for (bool is_in_body = false; bodies_.at_statement();) {
+      if (bodies_.at_scrap() || !at_symbol(lexer_)) {
         const bool may_end_function = lexer_.at("}") && builder.depth() <= 2;
-        is_in_body = !at_scrap() && !may_end_function;
-        read_statement(builder);
+        is_in_body = !bodies_.at_scrap() && !may_end_function;
+        bodies_.read_statement(builder);
       } else if (is_in_body && at_variable()) {
         read_symbol();
       } else {
@@ -253,98 +235,6 @@ class Reader {
     return at_space(ahead);
   }
 
-  void open_scope(Builder& builder) {
-    const ptx::Location location = lexer_.take().location;
-    if (builder.depth() > ptx::kMaxScopeDepth) {
-      lexer_.fail(location, "more than the limit of " + std::to_string(ptx::kMaxScopeDepth) +
-                                " nested scopes");
-    }
-    builder.open_scope();
-  }
-
-  void read_scrap(Builder& builder) {
-    scanner_.scan_scrap(cuts_.scrap_end(lexer_));
-    std::vector<Atom>& atoms = scanner_.atoms();
-    // It may be the end of a branch.
-    const auto last = atoms.end() - (atoms.size() > 1 && atoms.back().text == ";" ? 2 : 1);
-    if (last->kind == Atom::Kind::Name && cuts_.is_label(last->text)) {
-      for (Atom& atom : std::span(last, atoms.end())) atom.operand = 1;
-    }
-    builder.add({.ends_block = true, .line = line_}, atoms, true);
-    cut_lines_.push_back(line_);
-  }
-
-  void read_statement(Builder& builder) {
-    if (at_scrap()) {
-      read_scrap(builder);
-    } else if (lexer_.at("{")) {
-      open_scope(builder);
-    } else if (lexer_.accept("}")) {
-      if (builder.depth() > 1) builder.close_scope();
-    } else if (lexer_.at(".pragma")) {
-      scanner_.scan_to_semicolon();
-      builder.add(scanner_.directive(line_), scanner_.atoms());
-    } else if (lexer_.at(Token::Kind::Word)) {
-      read_local_declaration(builder);
-    } else if (at_label(lexer_)) {
-      read_labelled(builder);
-    } else {
-      Statement statement = scanner_.scan_instruction();
-      statement.line = line_;
-      statement.place = places_.current();
-      builder.add(statement, scanner_.atoms(), words_.word(statement.mnemonic) == "bra");
-    }
-  }
-
-  void check_new(bool is_new, const Atom& name) const {
-    if (!is_new)
-      lexer_.fail({line_, 1}, ptx::quote(name.text) + " is already declared in this scope");
-  }
-
-  void read_local_declaration(Builder& builder) {
-    if (!at_space(lexer_)) lexer_.fail_expected("an instruction or a declaration");
-    const ptx::Location location = lexer_.peek().location;
-    scanner_.scan_to_semicolon();
-    Statement statement = scanner_.directive(line_);
-    for (Declarator& declarator : declarations_.split(scanner_.atoms(), location)) {
-      Atom& name = declarator.name();
-      if (declarator.register_type != 0) {
-        check_new(builder.declare_registers(name.text, declarator.count, declarator.register_type),
-                  name);
-        continue;
-      }
-      check_new(builder.declare(name), name);
-      statement.declares = static_cast<u32>(name.id);
-      std::ranges::copy(declarator.initialiser, std::back_inserter(declarator.atoms));
-      builder.add_declaration(statement, declarator.atoms);
-    }
-  }
-
-  void read_labelled(Builder& builder) {
-    const Token label = lexer_.take();
-    lexer_.take();
-    const bool is_prototype = lexer_.at(".callprototype");
-    const bool names_labels = lexer_.at(".branchtargets");
-    if (!is_prototype && !names_labels && !lexer_.at(".calltargets"))
-      return builder.add_label(label);
-    scanner_.scan_to_semicolon();
-    Statement statement = scanner_.directive(line_);
-    std::vector<Atom> atoms{{label.text}, scanner_.word(":")};
-    atoms.back().gap = Atom::Gap::None;
-    check_new(builder.declare(atoms[0]), atoms[0]);
-    statement.declares = static_cast<u32>(atoms[0].id);
-    for (Atom atom : declarations_.expand_ranges(scanner_.atoms(), label.location)) {
-      ++atom.operand;
-      // A prototype's names stand for nothing.
-      if (is_prototype && atom.kind == Atom::Kind::Name) {
-        atom.kind = Atom::Kind::Word;
-        atom.id = words_.number_of("_");
-      }
-      atoms.push_back(atom);
-    }
-    builder.add_declaration(statement, atoms, names_labels);
-  }
-
   Vocabulary& words_;
   Program& program_;
   Unit& unit_;
@@ -352,12 +242,9 @@ class Reader {
   ptx::Lexer lexer_;
   Scanner scanner_;
   Declarations declarations_;
-  Cuts cuts_;
-  std::vector<u32> cut_lines_;
+  BodyReader bodies_;
   ptx::Scopes scopes_;
   Definition header_;
-  PlaceReader places_{lexer_, program_};
-  u32 line_ = 0;
 };
 
 bool has_version(std::string_view text) {
