@@ -2,91 +2,35 @@
 
 #include <algorithm>
 #include <cctype>
-#include <cerrno>
 #include <cmath>
-#include <cstring>
-#include <fstream>
 
 #include "../common/command_line.h"
+#include "../common/line_reader.h"
 #include "../common/output_file.h"
-#include "../common/plain_text.h"
 
 namespace lanczos {
 namespace {
 
-constexpr size_t kLongestLine = 65536;
-constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-
-// The words of a file's lines.
-class Scanner {
+class Scanner : public example::LineReader {
  public:
-  explicit Scanner(const std::string& path) : path_(path), in_(path), line_(kLongestLine + 1) {
-    if (!in_) fail_to_read();
-  }
-
-  // Moves to the next line that has words.
-  bool next_line() {
-    do {
-      in_.getline(line_.data(), line_.size());
-      if (in_.bad()) fail_to_read();
-      if (in_.gcount() == 0) return false;
-      ++line_number_;
-      const std::string_view text(line_.data(), in_.gcount() - (in_.good() ? 1 : 0));
-      if (const char* fault = example::fault_in_line(text)) fail(fault);
-      if (in_.fail()) fail("the line is longer than ", kLongestLine, " bytes");
-      split(text);
-    } while (words_.empty());
-    return true;
-  }
+  using LineReader::LineReader;
 
   bool next_data_line() {
-    while (next_line()) {
-      if (words_[0][0] != '%') return true;
+    while (next_line_with_words()) {
+      if (words()[0][0] != '%') return true;
     }
     return false;
   }
 
-  const std::vector<std::string_view>& words() const { return words_; }
-
   uint32_t number(size_t word, const char* what, uint32_t least, uint32_t most) const {
-    const std::optional<uint32_t> value = example::to_number<uint32_t>(words_[word]);
+    const std::optional<uint32_t> value = example::to_number<uint32_t>(words()[word]);
     if (value && *value >= least && *value <= most) return *value;
     fail(what, " must be from ", least, " to ", most, ", not ", quote(word));
   }
 
   std::string quote(size_t word) const {
-    return "'" + std::string(words_[word].substr(0, 40)) + "'";
+    return "'" + std::string(words()[word].substr(0, 40)) + "'";
   }
-
-  template <class... Parts>
-  [[noreturn]] void fail(const Parts&... parts) const {
-    throw example::error(path_, ":", std::max<size_t>(line_number_, 1), ": ", parts...);
-  }
-
- private:
-  [[noreturn]] void fail_to_read() const {
-    throw example::error("cannot read ", path_, ": ", std::strerror(errno));
-  }
-
-  void split(std::string_view text) {
-    if (text.substr(0, kByteOrderMark.size()) == kByteOrderMark) {
-      text.remove_prefix(kByteOrderMark.size());
-    }
-    const auto is_blank = [](char c) { return c == ' ' || c == '\t' || c == '\r'; };
-    words_.clear();
-    for (auto end = text.begin();;) {
-      const auto begin = std::find_if_not(end, text.end(), is_blank);
-      if (begin == text.end()) return;
-      end = std::find_if(begin, text.end(), is_blank);
-      words_.emplace_back(&*begin, end - begin);
-    }
-  }
-
-  std::string path_;
-  std::ifstream in_;
-  std::vector<char> line_;
-  size_t line_number_ = 0;
-  std::vector<std::string_view> words_;
 };
 
 struct Banner {
@@ -100,7 +44,7 @@ Banner read_banner(Scanner& file) {
     return std::equal(text.begin(), text.end(), keyword.begin(), keyword.end(),
                       [](unsigned char a, char b) { return std::tolower(a) == b; });
   };
-  if (!file.next_line() || file.words().size() != 5 || !is(0, "%%matrixmarket") ||
+  if (!file.next_line_with_words() || file.words().size() != 5 || !is(0, "%%matrixmarket") ||
       !is(1, "matrix")) {
     file.fail(
         "expected plain, uncompressed text that starts with a line such as "

@@ -3,10 +3,12 @@
 
 #include <algorithm>
 
-#include "line_reader.h"
+#include "../common/line_reader.h"
 #include "system.h"
 
 namespace lj {
+
+using example::LineReader;
 
 constexpr int64_t kFarthestImage = 1'000'000;
 

@@ -18,10 +18,10 @@ bool is_among(std::string_view word, std::initializer_list<std::string_view> wor
 class Parser : public LineReader {
  public:
   Parser(const std::string& path, std::string atom_style)
-      : LineReader(path), atom_style_(std::move(atom_style)) {}
+      : LineReader(path, '#'), atom_style_(std::move(atom_style)) {}
 
   DataFile parse(const std::string& units) {
-    if (!next_line()) fail_at(1, "the file is empty");
+    if (!next_line()) fail("the file is empty");
     system_.units = units.empty() ? units_in_title() : units_named(units);
     while (next_line_with_words() && find_section() == nullptr) read_header_line();
     check_header();
