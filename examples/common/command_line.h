@@ -91,6 +91,8 @@ template <class Work>
 int report_errors(const char* program, Work work) {
   try {
     work();
+    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
+      throw error("cannot write to standard output");
     return EXIT_SUCCESS;
   } catch (const std::bad_alloc&) {
     std::fprintf(stderr, "%s: error: out of memory\n", program);

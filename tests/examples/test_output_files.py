@@ -1,4 +1,4 @@
-"""How the examples replace a file."""
+"""How the examples write their results."""
 
 import os
 import signal
@@ -15,6 +15,12 @@ def test_a_replaced_file_keeps_its_permissions(run_example, tmp_path, mode):
     run_example("lj", "--lattice", 3, "--steps", 0, "--dump", dump)
     assert dump.read_text().startswith("ITEM:")
     assert dump.stat().st_mode & 0o777 == mode
+
+
+def test_a_table_that_cannot_be_printed_is_an_error(run_example):
+    full = ["sh", "-c", '"$@" >/dev/full', "sh"]
+    result = run_example("lj", "--lattice", 3, "--steps", 0, launcher=full, status=1)
+    assert "cannot write to standard output" in result.stderr
 
 
 @pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGINT, signal.SIGPIPE, signal.SIGTERM])
