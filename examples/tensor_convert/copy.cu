@@ -20,8 +20,8 @@ struct Axis {
 };
 
 struct Plan {
-  Axis column,
-      row;          // the plane that is cut into tiles; the source is densest from column to column
+  // The plane that is cut into tiles. The source is densest from column to column.
+  Axis column, row;
   Axis y, z;        // the others, which the grid's y and z cover
   bool transposes;  // whether the target is densest from row to row
   int log_width;    // a tile has 2^log_width columns

@@ -16,8 +16,7 @@ constexpr std::string_view kMagic = "\x93NUMPY";
 constexpr u64 kMaxHeaderBytes = 1 << 20;
 constexpr u64 kContentsAlignment = 64;
 
-// The header is a Python dictionary, such as {'descr': '<f4', 'fortran_order': False, 'shape':
-// (3,)}.
+// A Python dictionary, such as {'descr': '<f4', 'fortran_order': False, 'shape': (3,)}.
 class Header {
  public:
   explicit Header(std::string text) : text_(std::move(text)) {

@@ -13,4 +13,4 @@ softwarp_test(cli softwarp_cli nlohmann_json::nlohmann_json)
 target_sources(cli_test PRIVATE ${inputs}/kernels.ptx ${inputs}/kernels.fatbin)
 target_compile_definitions(cli_test PRIVATE INPUT_DIR="${inputs}"
                                             BIN_DIR="$<TARGET_FILE_DIR:softwarp>")
-add_dependencies(cli_test softwarp mandelbrot bench)
+add_dependencies(cli_test softwarp bench)

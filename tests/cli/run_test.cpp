@@ -112,13 +112,6 @@ TEST_F(RunCommand, FailsToStartAsAShellDoes) {
   EXPECT_THAT(refusal("touch app; chmod +x app; softwarp run app", 127), HasSubstr("write ./app"));
 }
 
-TEST_F(RunCommand, RunsTheDemo) {
-  const Outcome outcome = sh("softwarp run --stats \"$TEST_BIN/../examples/mandelbrot\"");
-  EXPECT_EQ(outcome.status, 0);
-  EXPECT_THAT(outcome.out, AllOf(HasSubstr("@@@@@@@@"), HasSubstr("match the host's")));
-  EXPECT_THAT(outcome.err, HasSubstr("mandelbrot"));
-}
-
 TEST_F(RunCommand, EveryBenchmarkAgreesWithItsTwin) {
   EXPECT_THAT(output("softwarp run \"$TEST_BIN/../bench/bench\" --runs 1"),
               HasSubstr("geometric mean"));

@@ -22,8 +22,7 @@ Outcome Shell::sh(const std::string& script) const {
   setenv("TEST_SCRIPT", script.c_str(), 1);
   setenv("TEST_BIN", BIN_DIR, 1);
   const int status = std::system(
-      R"(unset SOFTWARP_ENGINE SOFTWARP_THREADS SOFTWARP_ARCH SOFTWARP_SIMD SOFTWARP_STATS
-         unset CUDA_CACHE_DISABLE SOFTWARP_CACHE SOFTWARP_PERF_MAP SOFTWARP_DISABLE SOFTWARP_DUMP
+      R"(unset CUDA_CACHE_DISABLE $(env | grep -o '^SOFTWARP_[A-Z_]*')
          export XDG_CACHE_HOME="$TEST_FOLDER/cache"
          PATH="$TEST_BIN:$PATH"
          cd "$TEST_FOLDER/work" && exec </dev/null >../out 2>../err && eval "$TEST_SCRIPT")");

@@ -1,2 +1,5 @@
 def test_the_device_agrees_with_the_host(run_example):
-    assert "match the host's" in run_example("mandelbrot").stdout
+    result = run_example("mandelbrot", command=("run", "--stats"))
+    assert "@@@@@@@@" in result.stdout
+    assert "match the host's" in result.stdout
+    assert "mandelbrot" in result.stderr
