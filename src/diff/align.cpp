@@ -5,6 +5,7 @@
 #include "diff/align.h"
 
 #include <algorithm>
+#include <memory_resource>
 
 #include "diff/gaps.h"
 #include "diff/proof.h"
@@ -122,14 +123,16 @@ class Aligner {
     const std::vector<u32> free = free_to_move(left_, matching.right_of);
     const std::vector<u32> others = free_to_move(right_, matching.left_of);
     if (free.empty() || others.empty()) return;
-    std::unordered_map<u64, u32> only_right(others.size());
+    // Nodes that are freed singly scatter the heap, which slows all that is allocated later.
+    std::pmr::monotonic_buffer_resource arena;
+    std::pmr::unordered_map<u64, u32> only_right(others.size(), &arena);
     for (const u32 index : others) {
       const auto [entry, is_new] =
           only_right.emplace(key_by_producers(right_, index, itself), index);
       if (!is_new) entry->second = kNone;
     }
     only_right.erase(0);
-    std::unordered_map<u64, u32> left_counts(free.size());
+    std::pmr::unordered_map<u64, u32> left_counts(free.size(), &arena);
     for (const u32 index : free) ++left_counts[key_by_producers(left_, index, itself)];
     for (const u32 index : free) {
       const auto found = only_right.find(

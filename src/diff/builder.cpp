@@ -142,7 +142,7 @@ void Builder::resolve(Statement& statement, Atom& atom) {
 
 // A name that might be a module's variable or function must count, since nothing else is known of
 // it.
-void Builder::resolve_undeclared(std::string_view name, const std::vector<u32>& atoms) {
+void Builder::resolve_undeclared(std::string_view name, std::span<const u32> atoms) {
   const bool is_register =
       (name.starts_with('%') && kDigits.find(name.back()) != std::string_view::npos) ||
       std::ranges::any_of(atoms, [&](u32 atom) { return atoms_[atom].writes; });

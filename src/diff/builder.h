@@ -1,6 +1,8 @@
 // Gathers the statements of one definition, and resolves the names in them.
 #pragma once
 
+#include <memory_resource>
+
 #include "diff/code.h"
 #include "ptx/lexer.h"
 #include "ptx/scopes.h"
@@ -30,6 +32,8 @@ class Builder {
   void finish(Definition& definition);
 
  private:
+  using AtomsByName = std::pmr::unordered_map<std::string_view, std::pmr::vector<u32>>;
+
   struct LabelScope {
     u32 first_atom = 0;
     std::vector<std::pair<std::string_view, u32>> labels;  // with their values
@@ -38,7 +42,7 @@ class Builder {
   u32 add_value(Value value);
   void append(Statement& statement, std::span<const Atom> atoms, bool names_labels);
   void resolve(Statement& statement, Atom& atom);
-  void resolve_undeclared(std::string_view name, const std::vector<u32>& atoms);
+  void resolve_undeclared(std::string_view name, std::span<const u32> atoms);
   void drop_unused_labels();
 
   ptx::Scopes& scopes_;
@@ -48,11 +52,13 @@ class Builder {
   std::vector<Statement> ordered_;
   std::vector<Statement> declarations_;
   std::vector<Value> values_;
-  std::vector<u32> register_types_;         // by declaration
-  std::unordered_map<u64, u32> registers_;  // by declaration and number
+  std::vector<u32> register_types_;  // by declaration
   std::vector<LabelScope> label_scopes_;
-  std::unordered_map<std::string_view, std::vector<u32>> labels_wanted_;  // atoms, by name
-  std::unordered_map<std::string_view, std::vector<u32>> undeclared_;
+
+  std::pmr::monotonic_buffer_resource arena_;  // freeing nodes singly would scatter the heap
+  std::pmr::unordered_map<u64, u32> registers_{&arena_};  // by declaration and number
+  AtomsByName labels_wanted_{&arena_};
+  AtomsByName undeclared_{&arena_};
 };
 
 }  // namespace softwarp::diff
