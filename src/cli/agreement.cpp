@@ -73,7 +73,8 @@ std::optional<u64> ulps_between(u64 a, u64 b, const NumberType& type) {
 }
 
 bool agree(const Sample& a, const Sample& b, const NumberType& type, const Tolerance& tolerance) {
-  if (a.bits == b.bits || (a.target && a.target == b.target)) return true;
+  if (a.bits == b.bits) return true;
+  if (a.target && b.target) return a.target == b.target;
   if (type.kind != NumberKind::Float) return false;
   const double x = float_from_bits(a.bits, type);
   const double y = float_from_bits(b.bits, type);

@@ -107,6 +107,7 @@ def test_addresses_agree_if_they_point_to_the_same_element(run):
 
     run(store(8), store(8), status=0)
     assert "the address of parameter 0 +12" in run(store(8), store(12), status=1)
+    run(store(8), store(12), "--tolerance", "inf", status=1)
 
 
 def test_printed_lines_are_compared(run):
