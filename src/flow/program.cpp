@@ -69,19 +69,17 @@ std::vector<bool> Program::loop_starts() const {
 Program prepare(const ptx::Module& module, const ptx::Function& kernel, Tuning tuning) {
   const Survey survey = survey_kernel(module, kernel);
   Program program{.summary = survey.summary, .name = kernel.name, .tuning = tuning};
-  if (!survey.summary.obstacles.empty()) {
-    program.summary.local_bytes = survey.frames.at(&kernel).bytes;
-    return program;
-  }
+  program.summary.local_bytes = survey.frames.at(&kernel).bytes;  // until its calls are known
+  if (!survey.summary.obstacles.empty()) return program;
   try {
+    check_size("parameters", program.summary.parameter_bytes, kMaxParameterBytes);
+    check_size("shared memory", program.summary.shared_bytes, kMaxSharedPerBlock);
     std::vector<Routine> routines = lower(module, survey, tuning.is_for_checker);
     mark_observing_calls(routines);
     for (Routine& routine : routines) run_passes(routine.graph, kernel.name, tuning);
     auto [graph, local_bytes, local_stride] = link(std::move(routines), survey);
 
     program.summary.local_bytes = local_bytes;
-    check_size("parameters", program.summary.parameter_bytes, kMaxParameterBytes);
-    check_size("shared memory", program.summary.shared_bytes, kMaxSharedPerBlock);
     check_size("local memory", local_stride, kMaxLocalPerThread);
     program.local_stride = local_stride;
     if (tuning.uses(Pass::AlignedDivisors)) {

@@ -207,5 +207,17 @@ TEST(Limits, RefuseMoreMemoryThanADeviceHas) {
               HasSubstr("1048576 bytes of local memory"));
 }
 
+// Passing them on would take two instructions for each word.
+TEST(Limits, RefuseHugeParametersBeforeCopyingThem) {
+  const ptx::Module module = ptx::parse({"test.ptx", R"(
+      .version 8.0
+      .target sm_80
+      .address_size 64
+      .func f(.param .b8 a[400000000]) { .reg .b32 x; ld.param.u32 x, [a]; }
+      .entry k(.param .b8 p[400000000]) { call f, (p); })"});
+  EXPECT_THAT(summarise(module, module.functions.back()).obstacles.at(0).message,
+              HasSubstr("400000000 bytes of parameters"));
+}
+
 }  // namespace
 }  // namespace softwarp::flow
