@@ -1,16 +1,14 @@
 #include "device/workers.h"
 
 #include <fmt/core.h>
-#include <pthread.h>
 
 #include <algorithm>
-#include <csignal>
 #include <utility>
 
 #include "base/float_environment.h"
-#include "check/activity.h"
 #include "device/block_runner.h"
 #include "device/limits.h"
+#include "device/own_thread.h"
 
 namespace softwarp::device {
 namespace {
@@ -30,7 +28,6 @@ class Workers::Worker {
 
   void run() {
     const FloatEnvironment environment;
-    const check::Counted own(check::activity.own_threads);
     while (true) {
       workers_.refresh(jobs_, seen_);
       bool has_worked = resume_residents();
@@ -156,20 +153,12 @@ Workers::~Workers() {
   for (std::thread& thread : threads_) thread.join();
 }
 
-// The program's signals are for its own threads.
+// If one cannot start, the launch fails, and the next tries again.
 void Workers::start_threads() {
-  sigset_t blocked;
-  sigset_t before;
-  sigfillset(&blocked);
-  for (const int signal : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGPROF}) {
-    sigdelset(&blocked, signal);
+  threads_.reserve(count_);
+  for (u32 index = threads_.size(); index < count_; ++index) {
+    threads_.push_back(start_own_thread([this, index] { Worker(*this, index).run(); }));
   }
-  pthread_sigmask(SIG_SETMASK, &blocked, &before);
-  for (u32 index = 0; index < count_; ++index) {
-    threads_.emplace_back([this, index] { Worker(*this, index).run(); });
-    pthread_setname_np(threads_.back().native_handle(), "softwarp");
-  }
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }
 
 void Workers::start(std::shared_ptr<Launch> launch, std::function<void()> ended) {
@@ -181,7 +170,7 @@ void Workers::start(std::shared_ptr<Launch> launch, std::function<void()> ended)
   }
   auto job = std::make_shared<Job>(std::move(launch), std::move(ended));
   const std::lock_guard lock(mutex_);
-  if (threads_.empty()) start_threads();
+  if (threads_.size() < count_) start_threads();
   const auto priority = [](const std::shared_ptr<Job>& of) { return of->launch->priority(); };
   const auto place = std::ranges::upper_bound(jobs_, priority(job), {}, priority);
   jobs_.insert(place, std::move(job));
