@@ -26,9 +26,11 @@ bool has_threads_that_may_act() {
 bool Watchdog::has_run_out() {
   const std::lock_guard lock(mutex_);
   const Clock::time_point now = Clock::now();
-  if (std::exchange(queries_, activity.queries) != queries_) queried_at_ = now;
+  const u64 queries = activity.queries;
+  const u64 changes = activity.changes;
+  if (std::exchange(queries_, queries) != queries) queried_at_ = now;
   const bool is_awaited = activity.waiting_threads > 0 || now - queried_at_ < kGrace;
-  const bool has_changed = std::exchange(changes_, activity.changes) != changes_;
+  const bool has_changed = std::exchange(changes_, changes) != changes;
   if (has_changed || !is_awaited || activity.busy_workers > 0 || activity.unchecked_work > 0) {
     quiet_since_ = now;
   }

@@ -37,6 +37,22 @@ pthread_key_t guard_key() {
   return key;
 }
 
+// Makes a place this thread's way out of a fault, for as long as it lives.
+class ExitPoint {
+ public:
+  ExitPoint() : outer_(pthread_getspecific(guard_key())) {
+    pthread_setspecific(guard_key(), &place);
+  }
+  ExitPoint(const ExitPoint&) = delete;
+  ExitPoint& operator=(const ExitPoint&) = delete;
+  ~ExitPoint() { pthread_setspecific(guard_key(), outer_); }
+
+  sigjmp_buf place;
+
+ private:
+  void* const outer_;
+};
+
 // The program's handler is put back, and gets the signal as if we had never been there: when the
 // faulting instruction runs again. The next launch reinstalls ours.
 void pass_on(int signal, const siginfo_t& information) {
@@ -99,15 +115,9 @@ void install_fault_handlers() {
 }
 
 bool run_guarded(void (*body)(void*), void* argument) {
-  void* const outer = pthread_getspecific(guard_key());
-  sigjmp_buf exit_point;
-  if (sigsetjmp(exit_point, 0) != 0) {
-    pthread_setspecific(guard_key(), outer);
-    return false;
-  }
-  pthread_setspecific(guard_key(), &exit_point);
+  ExitPoint exit_point;
+  if (sigsetjmp(exit_point.place, 0) != 0) return false;
   body(argument);
-  pthread_setspecific(guard_key(), outer);
   return true;
 }
 
