@@ -169,7 +169,7 @@ Frames Trace::frames(std::string_view kernel) const {
   for (const void* address : addresses_) {
     if (folder_of(address) == own_folder) continue;
     const Frame frame = symbols.find(reinterpret_cast<u64>(address) - 1);  // within the call
-    if (frames.empty() && frame.file.ends_with("/bin/softwarp")) break;    // `launch --check`
+    if (frame.file.ends_with("/bin/softwarp")) return {};                  // `launch --check`
     if (!is_glue(frame, kernel)) frames.push_back(frame);
     if (frame.function == "main" || frames.size() == kMostFrames) break;
   }

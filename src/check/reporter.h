@@ -21,6 +21,9 @@ class Reporter {
  public:
   // With no folder it neither prints nor saves.
   Reporter(const Settings& settings, std::filesystem::path folder);
+  Reporter(const Reporter&) = delete;
+  Reporter& operator=(const Reporter&) = delete;
+  ~Reporter() { save(); }
 
   // Counts it `finding.count` times. The tally lasts as long as the reporter.
   Tally& add(const Finding& finding);

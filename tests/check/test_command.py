@@ -151,6 +151,15 @@ def test_launch_checks_ptx_with_no_line_information(softwarp, tmp_path):
     }
 
 
+def test_a_launch_that_faults_is_counted_in_full_and_has_no_caller(softwarp, tmp_path):
+    (tmp_path / "k.ptx").write_text(RACY_PTX.replace("ret;", "bar.sync 0; trap;"))
+    launch = ("launch", "k.ptx", "racy", "--grid", "1", "--block", "64", "zeros:u32:1")
+    softwarp(*launch, "--check", "--json", "out.json", status=1)
+    report = json.loads((tmp_path / "out.json").read_text())
+    assert report["launches"] == 1
+    assert {len(finding["launched_by"]) for finding in report["findings"]} == {0}
+
+
 def test_a_shuffle_is_reproducible_and_changes_each_order(softwarp, cases):
     def tickets(*options):
         return [
