@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "flow/access_size.h"
+
 namespace softwarp::check {
 namespace {
 
@@ -31,9 +33,8 @@ std::string describe_access(const flow::Instruction& access, bool writes) {
   const char* verb = !writes ? "read" : access.is(ptx::kLoads) ? "atomic update" : "write";
   if (access.op == Op::CopyBytes) return fmt::format("bulk {}", verb);
   if (access.is(ptx::kCollective)) return fmt::format("matrix {}", verb);
-  const size_t count = access.is(ptx::kLoads) ? access.results.size() : access.sources.size() - 1;
   const bool is_narrow = access.modifiers.has_any({ptx::Mod::Cta, ptx::Mod::Cluster});
-  return fmt::format("{}-byte {}{}", count * ptx::bytes_of(access.type()), verb,
+  return fmt::format("{}-byte {}{}", lane_bytes(access), verb,
                      is_narrow ? " with block scope" : "");
 }
 

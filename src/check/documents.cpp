@@ -3,7 +3,6 @@
 
 #include <fmt/format.h>
 
-#include <filesystem>
 #include <map>
 #include <nlohmann/json.hpp>
 
@@ -178,9 +177,7 @@ std::string percent_encoded(std::string_view path) {
 
 Json sarif_location(const Deed& deed) {
   const Frame& frame = deed.place.frame;
-  const std::string here = std::filesystem::current_path().string() + "/";
-  const std::string path =
-      percent_encoded(frame.file.substr(frame.file.starts_with(here) ? here.size() : 0));
+  const std::string path = percent_encoded(relative_file(frame));
   Json physical{{"artifactLocation", {{"uri", path.starts_with('/') ? "file://" + path : path}}}};
   if (frame.line != 0) physical["region"] = {{"startLine", frame.line}};
   return {{"physicalLocation", physical}, {"message", {{"text", deed.action}}}};

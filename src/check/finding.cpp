@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <set>
 #include <stdexcept>
 
@@ -74,6 +75,11 @@ Kind parse_kind(std::string_view name) {
   if (found != kKindNames.end()) return static_cast<Kind>(found - kKindNames.begin());
   throw std::runtime_error(
       fmt::format("'{}' is no kind of defect; those are {}", name, fmt::join(kKindNames, ", ")));
+}
+
+std::string relative_file(const Frame& frame) {
+  const std::string here = std::filesystem::current_path().string() + "/";
+  return frame.file.substr(frame.file.starts_with(here) ? here.size() : 0);
 }
 
 std::string identity_of(const Finding& finding) {

@@ -40,6 +40,9 @@ struct Frame {
 // The innermost call comes first.
 using Frames = std::vector<Frame>;
 
+// The frame's file, relative to the working directory if it lies under that.
+std::string relative_file(const Frame& frame);
+
 struct Place {
   Frame frame;  // the innermost that is the user's own
   std::string text;

@@ -29,7 +29,7 @@ u64 undefined_after(const flow::Instruction& update, u64 old, u64 given, u64 ope
 MemoryShadow::MemoryShadow(const LaunchChecker& launch, Regions& regions)
     : regions_(regions), follows_bits_(launch.checker().settings().wants(Kind::Uninitialized)) {
   const isa::LaunchState& state = launch.state();
-  shared_.size = u64{state.static_shared_bytes} + state.dynamic_shared_bytes;
+  shared_.size = launch.shared_bytes();
   local_.size = round_up(state.block.count(), kWarpSize) * state.local_stride;
 }
 

@@ -43,10 +43,8 @@ RaceCheck::RaceCheck(LaunchChecker& launch, BlockReports& reports)
              launch.kernel().has_groups()) {}
 
 void RaceCheck::begin_block(std::span<const isa::Warp> warps, u64 block) {
-  const isa::LaunchState& state = launch_.state();
   ordering_.begin_block(block, warps.size());
-  races_.begin_block(isa::window_base(warps[0], ptx::Space::Shared),
-                     u64{state.static_shared_bytes} + state.dynamic_shared_bytes);
+  races_.begin_block(isa::window_base(warps[0], ptx::Space::Shared), launch_.shared_bytes());
   copies_.clear();
 }
 

@@ -2,11 +2,13 @@
 
 #include <fmt/core.h>
 
+#include "flow/survey.h"
 #include "ptx/demangle.h"
 
 namespace softwarp::check {
 namespace {
 
+using flow::is_dynamic;
 using ptx::Space;
 
 // A cooperative launch's barrier, whose address is in two environment registers.
@@ -14,11 +16,6 @@ Region workspace_of(const isa::LaunchState& state) {
   constexpr u64 kBytes = 8;
   const u64 address = u64{state.environment[1]} << 32 | state.environment[2];
   return {Space::Global, address, address != 0 ? kBytes : 0};
-}
-
-bool is_dynamic(const ptx::Variable& variable) {
-  return variable.space == Space::Shared &&
-         (variable.size == 0 || variable.linkage == ptx::Linkage::Extern);
 }
 
 std::string describe_window(const Region& region) {
@@ -38,9 +35,7 @@ std::string describe_window(const Region& region) {
 Regions::Regions(const LaunchChecker& launch)
     : launch_(launch),
       allocations_(launch.checker().allocations()),
-      shared_{Space::Shared, 0,
-              u64{launch.state().static_shared_bytes} + launch.state().dynamic_shared_bytes,
-              nullptr, true},
+      shared_{Space::Shared, 0, launch.shared_bytes(), nullptr, true},
       reserved_shared_{Space::Shared, isa::kSharedWindowBytes - isa::kReservedSharedBytes,
                        isa::kReservedSharedBytes},
       local_{Space::Local, 0, launch.state().local_stride},

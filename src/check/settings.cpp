@@ -3,7 +3,6 @@
 #include <fnmatch.h>
 
 #include <algorithm>
-#include <filesystem>
 
 #include "ptx/demangle.h"
 
@@ -38,12 +37,10 @@ bool Suppression::matches(const Finding& finding) const {
 
 Suppression suppression_for(const Finding& finding) {
   const Frame& frame = finding.frame();
-  const std::string here = std::filesystem::current_path().string() + "/";
-  const std::string file = frame.file.substr(frame.file.starts_with(here) ? here.size() : 0);
   return {
       .kind = finding.kind,
       .kernel = as_pattern(ptx::without_signature(finding.kernel)),
-      .file = as_pattern(file),
+      .file = as_pattern(relative_file(frame)),
       .function = finding.kernel.empty() ? as_pattern(ptx::without_signature(frame.function)) : "",
       .line = finding.deeds[0].place.is_ptx ? 0 : frame.line};
 }

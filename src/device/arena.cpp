@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <system_error>
 
+#include "device/address_space.h"
 #include "device/error.h"
 #include "device/page_move.h"
 
@@ -17,11 +18,6 @@ constexpr u64 kOuterGuard = u64{16} << 30;
 
 void* pointer(u64 address) { return reinterpret_cast<void*>(address); }
 
-void* reserve(u64 address, u64 bytes, int flags) {
-  return mmap(pointer(address), bytes, PROT_NONE,
-              MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | flags, -1, 0);
-}
-
 [[noreturn]] void fail(const char* what, u64 bytes) {
   throw Error(Failure::OutOfMemory, fmt::format("cannot {} {} bytes for device memory: {}", what,
                                                 bytes, std::generic_category().message(errno)));
@@ -30,7 +26,7 @@ void* reserve(u64 address, u64 bytes, int flags) {
 }  // namespace
 
 Arena::Arena(u64 bytes, u64 gap) : gap_(gap), reserved_bytes_(bytes + 2 * kOuterGuard) {
-  void* reservation = reserve(0, reserved_bytes_, 0);
+  void* reservation = reserve_addresses(reserved_bytes_);
   if (reservation == MAP_FAILED) fail("reserve addresses of", reserved_bytes_);
   reservation_ = reinterpret_cast<u64>(reservation);
   next_ = begin_ = round_up(reservation_ + kOuterGuard, kHugePage);
@@ -59,8 +55,7 @@ u64 Arena::map(u64 bytes) {
 }
 
 void Arena::unmap(u64 address) {
-  // Mapping over the pages frees them, and lets no other mapping in between.
-  reserve(address, footprint(mappings_.at(address).bytes), MAP_FIXED);
+  unmap_but_reserve(address, footprint(mappings_.at(address).bytes));
   mappings_.erase(address);
 }
 

@@ -4,7 +4,6 @@
 
 #include "device/fault_guard.h"
 #include "device/module.h"
-#include "device/report.h"
 #include "jit/saved_state.h"
 
 namespace softwarp::device {
@@ -14,6 +13,8 @@ using interp::Outcome;
 
 // A block whose warps poll is left after this many rounds of them.
 constexpr unsigned kPollingRounds = 8;
+
+WarpMask bit_of(const isa::Warp& warp) { return WarpMask{1} << warp.index; }
 
 }  // namespace
 
@@ -149,22 +150,22 @@ void BlockRunner::run_rounds() {
     for (WarpMask rest = unusual | (round & ~compiled); rest != 0;) {
       const unsigned number = shuffle_ != nullptr ? any_of(rest) : first_lane(rest);
       isa::Warp& warp = warps_[number];
-      rest &= ~(WarpMask{1} << number);
+      rest &= ~bit_of(warp);
       round_.running = &warp;
       switch (has_lane(unusual, warp.index) ? attend_to_stop(warp) : run_interpreted(warp)) {
         case Outcome::Arrived:
           ready_ |= barriers_.arrive(warp);
           break;
         case Outcome::Finished:
-          ready_ |= barriers_.retire(WarpMask{1} << warp.index);
+          ready_ |= barriers_.retire(bit_of(warp));
           break;
         case Outcome::Yielded:
-          ready_ |= WarpMask{1} << warp.index;
+          ready_ |= bit_of(warp);
           has_polled = true;
           break;
         case Outcome::Paused:
           has_paused = true;
-          if (!launch_->is_cancelled()) ready_ |= WarpMask{1} << warp.index;
+          if (!launch_->is_cancelled()) ready_ |= bit_of(warp);
           break;
         case Outcome::Stuck:
           is_stuck_ = true;
@@ -267,13 +268,13 @@ interp::Interpreter& BlockRunner::seat_in_interpreter(isa::Warp& warp) {
     interpreted_ = &code;
     with_invariants_ = 0;
   }
-  in_interpreter_ |= WarpMask{1} << warp.index;
+  in_interpreter_ |= bit_of(warp);
   std::byte* registers = reinterpret_cast<std::byte*>(registers_.data()) +
                          u64{warp.index} * interpreted_->bytes_per_warp();
   interp::Interpreter& interpreter = interpreters_[warp.index];
   interpreter.reset(*interpreted_, warp, registers, observer_, shuffle_.get());
   if (!has_lane(with_invariants_, warp.index)) interpreter.compute_invariants();
-  with_invariants_ |= WarpMask{1} << warp.index;
+  with_invariants_ |= bit_of(warp);
   return interpreter;
 }
 
@@ -298,7 +299,7 @@ bool BlockRunner::take_back(isa::Warp& warp, jit::Stop::Kind kind) {
       !jit::pack_state(plan, place, groups, lanes_of, saved_state(warp))) {
     return false;
   }
-  in_interpreter_ &= ~(WarpMask{1} << warp.index);
+  in_interpreter_ &= ~bit_of(warp);
   return true;
 }
 
@@ -317,25 +318,21 @@ Error BlockRunner::deadlock(const isa::Warp& warp) {
     const jit::Plan& plan = compiled_->plan();
     waiters.instruction = &plan.graph().at(plan.stops()[jit::stop_of(saved_state(warp))].position);
   }
-  return blame(
-      Failure::Deadlock, *waiters.instruction, warp, first_lane(waiters.lanes), "deadlock",
+  return fault_of(
+      Failure::Deadlock, culprit(*waiters.instruction, warp, first_lane(waiters.lanes)), "deadlock",
       is_stuck_ ? "a wait for lanes that cannot come" : "a wait for warps that cannot come");
 }
 
-Error BlockRunner::blame(Failure failure, const flow::Instruction& instruction,
-                         const isa::Warp& warp, unsigned lane, const std::string& what,
-                         const std::string& deed) const {
+Culprit BlockRunner::culprit(const flow::Instruction& instruction, const isa::Warp& warp,
+                             unsigned lane) const {
   const Kernel& kernel = launch_->kernel();
-  return fault_of(failure, {kernel.module().code(), kernel.function(), instruction, warp, lane},
-                  what, deed);
+  return {kernel.module().code(), kernel.function(), instruction, warp, lane};
 }
 
 void BlockRunner::on_trouble(isa::BlockState& block, isa::Trouble trouble,
                              const flow::Instruction& instruction, unsigned lane) {
   auto& self = static_cast<BlockRunner&>(block);
-  const Kernel& kernel = self.launch_->kernel();
-  self.trouble_ = fault_of(trouble, {kernel.module().code(), kernel.function(), instruction,
-                                     *self.round_.running, lane});
+  self.trouble_ = fault_of(trouble, self.culprit(instruction, *self.round_.running, lane));
   abandon_guarded_run();
 }
 

@@ -5,6 +5,7 @@
 #include "device/launch.h"
 #include "device/limits.h"
 #include "device/prefetch_tuner.h"
+#include "device/report.h"
 #include "device/windows.h"
 #include "interp/interpreter.h"
 #include "jit/compiled_kernel.h"
@@ -48,8 +49,7 @@ class BlockRunner : private isa::BlockState {
 
   Error fault();
   Error deadlock(const isa::Warp& warp);
-  Error blame(Failure failure, const flow::Instruction& instruction, const isa::Warp& warp,
-              unsigned lane, const std::string& what, const std::string& deed) const;
+  Culprit culprit(const flow::Instruction& instruction, const isa::Warp& warp, unsigned lane) const;
   [[noreturn]] static void on_trouble(isa::BlockState& block, isa::Trouble trouble,
                                       const flow::Instruction& instruction, unsigned lane);
 
@@ -72,7 +72,7 @@ class BlockRunner : private isa::BlockState {
   std::vector<interp::Interpreter> interpreters_;
   Barriers barriers_;
   WarpMask ready_ = 0;
-  bool is_stuck_ = false;  // the running warp is
+  bool is_stuck_ = false;  // whether the running warp's lanes wait for each other in vain
   std::optional<Error> trouble_;
 };
 

@@ -52,6 +52,11 @@ unsigned cores_of(pid_t process) {
   return sched_getaffinity(process, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : CPU_SETSIZE;
 }
 
+unsigned quota_of_cores() {
+  static const auto quota = static_cast<unsigned>(cgroup_cores().value_or(CPU_SETSIZE));
+  return quota;
+}
+
 bool was_started_with(pid_t process, std::string_view variable) {
   std::ifstream environment(fmt::format("/proc/{}/environ", process));
   const std::string start = fmt::format("{}=", variable);
@@ -101,16 +106,12 @@ unsigned share_of_cores(const LocalRank& rank, const CoreCounts& cores) {
   return std::max(std::min(by_mask, dealt(cores.quota)), 1U);
 }
 
-unsigned available_cores() {
-  static const u64 quota = cgroup_cores().value_or(CPU_SETSIZE);
-  return std::min<u64>(cores_of(0), quota);
-}
+unsigned available_cores() { return std::min(cores_of(0), quota_of_cores()); }
 
 unsigned share_of_cores() {
   const std::optional<LocalRank> rank = local_rank();
   if (!rank) return available_cores();
-  const auto quota = static_cast<unsigned>(cgroup_cores().value_or(CPU_SETSIZE));
-  return share_of_cores(*rank, {cores_of(0), cores_of(launcher_of(*rank)), quota});
+  return share_of_cores(*rank, {cores_of(0), cores_of(launcher_of(*rank)), quota_of_cores()});
 }
 
 }  // namespace softwarp::device

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "device/fault_guard.h"
+#include "flow/access_size.h"
 #include "ptx/demangle.h"
 
 namespace softwarp::device {
@@ -33,9 +34,7 @@ bool has_size(const flow::Instruction& instruction) {
 }
 
 u64 access_bytes(const flow::Instruction& instruction) {
-  const size_t count =
-      instruction.is(ptx::kLoads) ? instruction.results.size() : instruction.sources.size() - 1;
-  return has_size(instruction) ? count * ptx::bytes_of(instruction.type()) : 1;
+  return has_size(instruction) ? lane_bytes(instruction) : 1;
 }
 
 bool is_writing(const isa::Access& access) {

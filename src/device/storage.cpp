@@ -8,6 +8,7 @@
 #include <atomic>
 
 #include "check/activity.h"
+#include "device/address_space.h"
 #include "device/cgroup.h"
 #include "device/error.h"
 
@@ -43,8 +44,7 @@ void unmap(u64 begin, u64 end) {
 // Asks for `slack` more than it needs, and returns 0 unless an aligned place fits in what it gets.
 u64 try_to_reserve(u64 size, u64 alignment, u64 hint, u64 slack) {
   const u64 bytes = size + 2 * kGuard + slack;
-  void* const mapped = mmap(reinterpret_cast<void*>(hint > kGuard ? hint - kGuard : 0), bytes,
-                            PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  void* const mapped = reserve_addresses(bytes, hint > kGuard ? hint - kGuard : 0);
   if (mapped == MAP_FAILED) return 0;
   const auto begin = reinterpret_cast<u64>(mapped);
   const u64 address = round_up(begin + kGuard, alignment);

@@ -10,11 +10,10 @@
 #include "check/activity.h"
 #include "check/checker.h"
 #include "device/error.h"
+#include "device/shared_file.h"
 
 namespace softwarp::device {
 namespace {
-
-constexpr u64 kPage = 4096;
 
 std::byte* row(const Region& region, u64 y, u64 z) {
   return reinterpret_cast<std::byte*>(region.address + y * region.pitch + z * region.slice_pitch);
@@ -41,7 +40,7 @@ void fill_row(std::byte* start, u64 bytes, Pattern pattern) {
   // Doubles what is filled, and then repeats a page that stays in the cache.
   std::memcpy(start, &pattern.value, pattern.bytes);
   for (u64 filled = pattern.bytes; filled < bytes;) {
-    const u64 step = std::min({filled, bytes - filled, kPage});
+    const u64 step = std::min({filled, bytes - filled, kPageBytes});
     std::memcpy(start + filled, start, step);
     filled += step;
   }
@@ -63,7 +62,7 @@ u64 span(const Region& region, const Extent& extent) {
 
 bool is_page_mapped(u64 address) {
   unsigned char resident = 0;
-  return mincore(reinterpret_cast<void*>(address - address % kPage), 1, &resident) == 0 ||
+  return mincore(reinterpret_cast<void*>(address - address % kPageBytes), 1, &resident) == 0 ||
          errno != ENOMEM;
 }
 
@@ -81,7 +80,7 @@ u64 checked_offset(u64 count, u64 stride, u64 offset) {
 bool is_mapped(u64 address, u64 bytes) {
   const u64 last = address + bytes - 1;
   return last >= address && is_page_mapped(address) &&
-         (last / kPage == address / kPage || is_page_mapped(last));
+         (last / kPageBytes == address / kPageBytes || is_page_mapped(last));
 }
 
 Transfer::Transfer(const Memory& memory, const Region& destination, const Region& source,

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "device/address_space.h"
 #include "device/error.h"
 #include "device/storage.h"
 
@@ -60,11 +61,7 @@ std::vector<VirtualMemory::Mapping> VirtualMemory::mappings(u64 address, u64 siz
 void VirtualMemory::unmap(u64 address, u64 size) {
   const std::lock_guard lock(mutex_);
   const std::vector<Mapping> parts = tiling(address, size);
-  // Mapping over the pages lets no other mapping in between.
-  if (mmap(reinterpret_cast<void*>(address), size, PROT_NONE,
-           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0) == MAP_FAILED) {
-    throw Error(Failure::OutOfMemory, "cannot unmap memory");
-  }
+  if (!unmap_but_reserve(address, size)) throw Error(Failure::OutOfMemory, "cannot unmap memory");
   for (const Mapping& part : parts) {
     memory_.free(part.address);
     mappings_.erase(part.address);

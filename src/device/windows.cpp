@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include "device/address_space.h"
 #include "device/error.h"
 #include "device/limits.h"
 #include "device/shared_file.h"
@@ -26,9 +27,7 @@ bool make_usable(std::byte* start, u64 bytes) {
 
 }  // namespace
 
-Windows::Windows()
-    : reserved_(static_cast<std::byte*>(mmap(nullptr, kReservedBytes, PROT_NONE,
-                                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0))) {
+Windows::Windows() : reserved_(static_cast<std::byte*>(reserve_addresses(kReservedBytes))) {
   if (reserved_ == MAP_FAILED) throw no_room();
   if (!make_usable(shared(), isa::kSharedWindowBytes)) {
     munmap(reserved_, kReservedBytes);

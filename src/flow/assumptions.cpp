@@ -3,14 +3,11 @@
 #include <algorithm>
 
 #include "flow/dependence.h"
+#include "flow/id_lists.h"
 #include "flow/shape_rules.h"
 
 namespace softwarp::flow {
 namespace {
-
-bool is_division(const Instruction& instruction) {
-  return instruction.op == Op::Div || instruction.op == Op::Rem;
-}
 
 template <class Visit>
 void for_each_instruction(const Graph& graph, Visit visit) {
@@ -59,9 +56,7 @@ std::vector<u32> find_divisor_parameters(const Graph& graph, u32 parameter_bytes
       offsets.push_back(*offset);
     }
   });
-  std::ranges::sort(offsets);
-  offsets.erase(std::unique(offsets.begin(), offsets.end()), offsets.end());
-  return offsets;
+  return sorted_set(std::move(offsets));
 }
 
 std::vector<Divisor> aligned_divisors(std::span<const u32> offsets,

@@ -7,6 +7,11 @@ constexpr BlockId kNowhere = ~BlockId{0};
 
 }  // namespace
 
+Instruction comparison(Operand result, ptx::Modifiers modifiers, std::vector<Operand> sources) {
+  const Type type = sources[0].type;
+  return {Op::Setp, {result, absent(Type::Pred)}, std::move(sources), {type}, modifiers};
+}
+
 Builder::Builder(bool is_for_checker) : is_for_checker_(is_for_checker) { graph_.blocks.resize(2); }
 
 Operand Builder::carry_flag() {
@@ -29,6 +34,12 @@ Operand Builder::compute(Op op, Type type, std::vector<Operand> sources) {
   const Operand result = add_register(type);
   emit(op, type, {result}, std::move(sources));
   return result;
+}
+
+Operand Builder::compare(ptx::Modifiers modifiers, std::vector<Operand> sources) {
+  const Operand holds = add_register(Type::Pred);
+  emit(comparison(holds, modifiers, std::move(sources)));
+  return holds;
 }
 
 Operand Builder::convert(Operand value, Type type) {

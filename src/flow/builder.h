@@ -7,6 +7,12 @@
 
 namespace softwarp::flow {
 
+inline Operand word(u64 value) { return Operand::constant(value, Type::U32); }
+inline Operand absent(Type type) { return {Operand::Kind::Absent, type}; }
+
+// A `setp` in the type of its first source.
+Instruction comparison(Operand result, ptx::Modifiers modifiers, std::vector<Operand> sources);
+
 class Builder {
  public:
   static constexpr BlockId kEntry = 0;
@@ -28,6 +34,7 @@ class Builder {
 
   // These return a fresh register that holds the result, or an operand as good.
   Operand compute(Op op, Type type, std::vector<Operand> sources);
+  Operand compare(ptx::Modifiers modifiers, std::vector<Operand> sources);
   Operand convert(Operand value, Type type);
   Operand add_offset(Operand value, i64 offset);
   Operand symbol_address(u32 variable);

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "flow/function_pointers.h"
+#include "flow/id_lists.h"
 #include "flow/limits.h"
 
 namespace softwarp::flow {
@@ -40,7 +41,9 @@ class Finder {
     }
     if (graph_.instructions > kMaxInlinedInstructions) return std::move(graph_);
 
-    const std::vector<u32> order = find_cycles(post_order());
+    const auto callees_of = [&](u32 id) { return std::span(nodes_[id].callees); };
+    const std::vector<u32> order =
+        find_cycles(post_order(0, std::vector<bool>(nodes_.size()), callees_of));
     const u64 budget =
         std::clamp(2 * graph_.instructions, kInliningBudget, kMaxInlinedInstructions);
     for (u64 largest = kInliningBudget;; largest /= 4) {
@@ -81,23 +84,6 @@ class Finder {
     }
     nodes_[id].own_instructions = instructions;
     graph_.instructions += instructions;
-  }
-
-  std::vector<u32> post_order() const {
-    std::vector<u32> order;
-    std::vector<bool> seen(nodes_.size());
-    std::vector<std::pair<u32, size_t>> path{{0, 0}};
-    while (!path.empty()) {
-      auto& [id, visited] = path.back();
-      if (visited == nodes_[id].callees.size()) {
-        order.push_back(id);
-        path.pop_back();
-      } else if (const u32 next = nodes_[id].callees[visited++]; !seen[next]) {
-        seen[next] = true;
-        path.emplace_back(next, 0);
-      }
-    }
-    return order;
   }
 
   // Kosaraju's algorithm. Returns `order` with each cycle together, after all that it calls.

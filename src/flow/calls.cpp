@@ -11,8 +11,6 @@ namespace {
 
 using Kind = ptx::Operand::Kind;
 
-Operand word(u64 value) { return Operand::constant(value, Type::U32); }
-
 void append_cells(const Place& place, std::vector<Operand>& operands) {
   for (const Cell& cell : place.cells) {
     const bool is_predicate = cell.value.type == Type::Pred;
@@ -164,12 +162,9 @@ void Calls::call_through_pointer(const ptx::Instruction& call, Scope& caller) {
   Operand pointer = caller.read(call.operands[1]);
   pointer.type = storage_of(pointer.type) == Storage::Long ? Type::U64 : Type::U32;
   const Operand low_half = builder_.convert(pointer, Type::U32);
-  const auto branch = [&](Operand value, Mod comparison, u32 function, BlockId otherwise) {
-    const Operand holds = builder_.add_register(Type::Pred);
+  const auto branch = [&](Operand value, Mod relation, u32 function, BlockId otherwise) {
     const Operand address = Operand::constant(function_address(module_, function), value.type);
-    builder_
-        .emit(Op::Setp, value.type, {holds, {Operand::Kind::Absent, Type::Pred}}, {value, address})
-        .modifiers.add(comparison);
+    const Operand holds = builder_.compare({relation}, {value, address});
     const BlockId next = builder_.add_block();
     builder_.end_block(Op::Bra, {holds}, {next, otherwise});
     builder_.continue_at(next);

@@ -9,23 +9,19 @@ Address address_in(Space space, Scope& scope, const ptx::Operand& operand) {
   return scope.address(operand, {.space = space});
 }
 
-Instruction access(Op op, Type type, const Address& address) {
-  return {op, {}, {address.base}, {type}, {}, address.space, address.offset};
-}
-
 // A load and a store. The fourth operand may cut the load short, or leave it out.
 void emit_small_copy(Builder& builder, Scope& scope, const ptx::Instruction& copy) {
   const u64 size = copy.operands[2].value;
-  Instruction load = access(Op::Ld, Type::B32, address_in(Space::Global, scope, copy.operands[1]));
-  Instruction store = access(Op::St, Type::B32, address_in(Space::Shared, scope, copy.operands[0]));
+  Instruction load =
+      access_to(address_in(Space::Global, scope, copy.operands[1]), Op::Ld, Type::B32);
+  Instruction store =
+      access_to(address_in(Space::Shared, scope, copy.operands[0]), Op::St, Type::B32);
   for (u64 i = 0; i < size / 4; ++i) {
     store.sources.push_back(load.results.emplace_back(builder.add_register(Type::B32)));
   }
   Operand limit = scope.read(copy.operands[3]);
   if (limit.type == Type::Pred) {
-    limit = builder.compute(
-        Op::Selp, Type::U32,
-        {Operand::constant(0, Type::U32), Operand::constant(size, Type::U32), limit});
+    limit = builder.compute(Op::Selp, Type::U32, {word(0), word(size), limit});
   }
   if (limit.is_present() && (limit.is_register() || limit.bits < size)) {
     load.op = Op::LoadPart;
@@ -54,8 +50,8 @@ void emit_bulk_copy(Builder& builder, Scope& scope, const ptx::Instruction& copy
   builder.emit(Op::CopyBytes, Type::B8, {}, {end(0, is_inward), end(1, !is_inward), size});
   if (!is_inward) return;
 
-  Instruction signal =
-      access(Op::MbarrierTransact, Type::B64, address_in(Space::Shared, scope, copy.operands[3]));
+  Instruction signal = access_to(address_in(Space::Shared, scope, copy.operands[3]),
+                                 Op::MbarrierTransact, Type::B64);
   signal.sources.push_back(size);
   signal.modifiers.add(Mod::CompleteTx);
   emit_expanded(builder, std::move(signal));

@@ -7,8 +7,6 @@
 namespace softwarp::flow {
 namespace {
 
-Operand absent(Type type) { return {Operand::Kind::Absent, type}; }
-
 // One operation in single precision, with the modifiers of `whole`.
 Instruction single(Op op, const Instruction& whole, Operand result) {
   return {op, {result}, {}, {Type::F32}, whole.modifiers};
@@ -49,17 +47,13 @@ void expand_lop3_test(Builder& builder, Instruction lop3) {
   lop3.sources.pop_back();
   const Operand value = builder.compute(Op::Lop3, Type::B32, lop3.sources);
   lop3.modifiers.add(Mod::Ne);
-  builder.emit({Op::Setp,
-                {lop3.results[1], absent(Type::Pred)},
-                {value, Operand::constant(0, Type::B32), other},
-                {Type::B32},
-                lop3.modifiers});
+  builder.emit(
+      comparison(lop3.results[1], lop3.modifiers, {value, Operand::constant(0, Type::B32), other}));
   builder.emit(Op::Mov, Type::B32, {lop3.results[0]}, {value});
 }
 
 void expand_set_to_half(Builder& builder, const Instruction& set) {
-  const Operand holds = builder.add_register(Type::Pred);
-  builder.emit({Op::Setp, {holds, absent(Type::Pred)}, set.sources, {set.types[1]}, set.modifiers});
+  const Operand holds = builder.compare(set.modifiers, set.sources);
   const u64 one = set.type() == Type::F16 ? 0x3c00 : 0x3f80;
   builder.emit(Op::Selp, Type::B16, {set.results[0].as(Type::B16)},
                {Operand::constant(one, Type::B16), Operand::constant(0, Type::B16), holds});

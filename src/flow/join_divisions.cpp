@@ -9,6 +9,7 @@
 #include <map>
 
 #include "flow/passes.h"
+#include "flow/shape_rules.h"
 
 namespace softwarp::flow {
 namespace {
@@ -20,10 +21,6 @@ enum class Term : u8 { Unknown, Dividend, Divisor, Quotient, Product, Remainder 
 
 bool is_same(const Operand& a, const Operand& b) {
   return a.kind == b.kind && (a.is_register() ? a.id == b.id : a.bits == b.bits);
-}
-
-bool is_division(const Instruction& instruction) {
-  return instruction.op == Op::Div || instruction.op == Op::Rem;
 }
 
 // Works out each register that a block writes.

@@ -25,8 +25,6 @@ constexpr u64 kMostPairsAcrossCalls = 2'000'000;
 // Stacks a power of two apart would compete for one set of each cache.
 constexpr u64 kCacheLineBytes = 64;
 
-Operand word(u64 value) { return Operand::constant(value, Type::U32); }
-
 Instruction operation(Op op, Operand result, std::vector<Operand> sources) {
   return {op, {result}, std::move(sources), {result.type}};
 }
@@ -302,11 +300,7 @@ class Linker {
         const Operand predicate = Operand::of_register(id, Type::Pred);
         const Operand bit = words.emplace_back(graph_.add_register(Type::U32));
         before.push_back(operation(Op::Selp, bit, {word(1), word(0), predicate}));
-        tests.push_back({Op::Setp,
-                         {predicate, {Operand::Kind::Absent, Type::Pred}},
-                         {bit, word(0)},
-                         {bit.type}});
-        tests.back().modifiers.add(Mod::Ne);
+        tests.push_back(comparison(predicate, {Mod::Ne}, {bit, word(0)}));
       }
     }
     i64 offset = 0;

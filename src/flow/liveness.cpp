@@ -8,6 +8,7 @@
 #include <set>
 #include <utility>
 
+#include "flow/id_lists.h"
 #include "flow/limits.h"
 
 namespace softwarp::flow {
@@ -82,14 +83,9 @@ bool Liveness::is_live_at_start(RegisterId id, BlockId block) const {
 }
 
 std::vector<RegisterId> Liveness::at_end(const Graph& graph, BlockId block) const {
-  std::vector<BlockId> successors = graph.blocks[block].successors;
-  std::ranges::sort(successors);
-  successors.erase(std::unique(successors.begin(), successors.end()), successors.end());
   std::vector<RegisterId> live;
-  for (const BlockId next : successors) {
-    std::vector<RegisterId> merged;
-    std::ranges::set_union(live, live_in_[next], std::back_inserter(merged));
-    live = std::move(merged);
+  for (const BlockId next : sorted_set(graph.blocks[block].successors)) {
+    live = united(live, live_in_[next]);
   }
   return live;
 }

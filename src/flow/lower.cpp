@@ -103,9 +103,8 @@ class Lowering {
     }
     if (instruction.is(ptx::kReadsCarry)) instruction.sources.push_back(builder_.carry_flag());
     if (instruction.is(ptx::kWritesCarry)) {
-      instruction.results.push_back(instruction.has(Mod::Cc)
-                                        ? builder_.carry_flag()
-                                        : Operand{Operand::Kind::Absent, Type::Pred});
+      instruction.results.push_back(instruction.has(Mod::Cc) ? builder_.carry_flag()
+                                                             : absent(Type::Pred));
     }
     emit_rewritten(builder_, std::move(instruction));
     body.scope.finish_writes();

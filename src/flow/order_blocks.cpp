@@ -9,6 +9,7 @@
 #include <algorithm>
 
 #include "flow/builder.h"
+#include "flow/id_lists.h"
 #include "flow/limits.h"
 #include "flow/passes.h"
 
@@ -17,21 +18,11 @@ namespace {
 
 // Visiting the taken branch first puts the block that PTX falls into first.
 std::vector<BlockId> reverse_post_order(const Graph& graph) {
-  std::vector<BlockId> order;
   std::vector<bool> seen(graph.blocks.size());
   seen[Builder::kExit] = true;
-  std::vector<std::pair<BlockId, size_t>> path{{Builder::kEntry, 0}};
-  while (!path.empty()) {
-    auto& [block, visited] = path.back();
-    const std::vector<BlockId>& successors = graph.blocks[block].successors;
-    if (visited == successors.size()) {
-      order.push_back(block);
-      path.pop_back();
-    } else if (const BlockId next = successors[visited++]; !seen[next]) {
-      seen[next] = true;
-      path.emplace_back(next, 0);
-    }
-  }
+  std::vector<BlockId> order = post_order(Builder::kEntry, std::move(seen), [&](BlockId block) {
+    return std::span(graph.blocks[block].successors);
+  });
   std::ranges::reverse(order);
   return order;
 }

@@ -81,7 +81,7 @@ class UsageFinder {
 
 Type whole_register(u32 bytes) { return bytes > 4 ? Type::U64 : Type::U32; }
 Type bits_type(u32 bytes) { return ptx::type_of(ptx::TypeKind::Bits, 8 * bytes); }
-Operand bit_count(u32 bytes) { return Operand::constant(u64{8} * bytes, Type::U32); }
+Operand bit_count(u32 bytes) { return word(u64{8} * bytes); }
 
 // All of the register, whatever its high bits hold.
 Operand whole(Operand value) {
@@ -96,15 +96,11 @@ Operand insert(Builder& builder, Operand into, u32 offset, u32 bytes, Operand pa
       .as(into.type);
 }
 
-Instruction access(Op op, const Address& address, u32 offset, Type type) {
-  return {op, {}, {address.base}, {type}, {}, address.space, address.offset + offset};
-}
-
 // In the low bits of a whole register.
 Operand read(Builder& builder, const Place& place, u32 offset, u32 bytes) {
   if (place.memory) {
     const Operand value = builder.add_register(bits_type(bytes));
-    builder.emit(access(Op::Ld, *place.memory, offset, value.type)).results = {value};
+    builder.emit(access_to(*place.memory, Op::Ld, value.type, offset)).results = {value};
     return whole(value);
   }
   Operand value = Operand::constant(0, whole_register(bytes));
@@ -144,8 +140,8 @@ CellLayouts lay_out_cells(const ptx::Module& module, const ptx::Function& functi
 }
 
 std::vector<Cell> cells_for(Type type) {
-  if (type != Type::B128) return {{0, ptx::bytes_of(type), {Operand::Kind::Absent, type}}};
-  const Operand half{Operand::Kind::Absent, Type::B64};
+  if (type != Type::B128) return {{0, ptx::bytes_of(type), absent(type)}};
+  const Operand half = absent(Type::B64);
   return {{0, 8, half}, {8, 8, half}};
 }
 
@@ -176,7 +172,7 @@ void store(Builder& builder, const Place& place, u32 offset, Operand value) {
   const u32 bytes = ptx::bytes_of(value.type);
   if (place.memory) {
     const Type type = bits_type(bytes);
-    builder.emit(access(Op::St, *place.memory, offset, type)).sources.push_back(value.as(type));
+    builder.emit(access_to(*place.memory, Op::St, type, offset)).sources.push_back(value.as(type));
     return;
   }
   const Cell& cell = std::ranges::upper_bound(place.cells, offset, {}, &Cell::offset)[-1];

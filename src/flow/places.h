@@ -14,6 +14,11 @@ struct Address {
   i64 offset = 0;
 };
 
+// An access with no results or values yet.
+inline Instruction access_to(const Address& address, Op op, Type type, u32 offset = 0) {
+  return {op, {}, {address.base}, {type}, {}, address.space, address.offset + offset};
+}
+
 // A register for 1, 2, 4 or 8 bytes of a variable, at a multiple of their number.
 struct Cell {
   u32 offset = 0;

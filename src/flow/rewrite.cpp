@@ -10,19 +10,8 @@
 namespace softwarp::flow {
 namespace {
 
-Operand emit_comparison(Builder& builder, ptx::Modifiers modifiers, std::vector<Operand> sources) {
-  const Operand holds = builder.add_register(Type::Pred);
-  const Type type = sources[0].type;
-  builder.emit({Op::Setp,
-                {holds, {Operand::Kind::Absent, Type::Pred}},
-                std::move(sources),
-                {type},
-                modifiers});
-  return holds;
-}
-
 void rewrite_set(Builder& builder, const Instruction& set) {
-  const Operand holds = emit_comparison(builder, set.modifiers, set.sources);
+  const Operand holds = builder.compare(set.modifiers, set.sources);
   const u32 truth = set.type() == Type::F32 ? std::bit_cast<u32>(1.0F) : ~u32{0};
   builder.emit(Op::Selp, set.type(), set.results,
                {Operand::constant(truth, set.type()), Operand::constant(0, set.type()), holds});
@@ -30,8 +19,8 @@ void rewrite_set(Builder& builder, const Instruction& set) {
 
 void rewrite_slct(Builder& builder, Instruction slct) {
   slct.modifiers.add(Mod::Ge);
-  const Operand holds = emit_comparison(builder, slct.modifiers,
-                                        {slct.sources[2], Operand::constant(0, slct.types[1])});
+  const Operand holds =
+      builder.compare(slct.modifiers, {slct.sources[2], Operand::constant(0, slct.types[1])});
   builder.emit(Op::Selp, slct.type(), slct.results, {slct.sources[0], slct.sources[1], holds});
 }
 
@@ -73,7 +62,7 @@ void rewrite_move(Builder& builder, Instruction move) {
 // Every barrier gets the sources: which barrier, how many threads (0 for all), and a vote.
 void rewrite_barrier(Builder& builder, Instruction barrier) {
   const std::vector<Operand> results = std::exchange(barrier.results, {});
-  if (!barrier.sources[1].is_present()) barrier.sources[1] = Operand::constant(0, Type::U32);
+  if (!barrier.sources[1].is_present()) barrier.sources[1] = word(0);
   barrier.sources.resize(3, Operand::constant(0, Type::Pred));
   builder.emit(barrier);
 

@@ -9,9 +9,7 @@ namespace {
 
 using Kind = ptx::Operand::Kind;
 
-Address window_offset(Space space, u64 offset) {
-  return {space, Operand::constant(offset, Type::U32)};
-}
+Address window_offset(Space space, u64 offset) { return {space, word(offset)}; }
 
 Type unsigned_as(Type type) {
   return ptx::type_of(ptx::TypeKind::Unsigned, std::max(8U, ptx::bits_of(type)));
@@ -173,7 +171,7 @@ Operand Scope::read(const ptx::Operand& operand) {
           .as(operand.type);
     }
     default:
-      return {Operand::Kind::Absent, operand.type};
+      return absent(operand.type);
   }
 }
 
@@ -197,8 +195,7 @@ void Scope::write(const ptx::Operand& operand, std::vector<Operand>& results) {
   }
   if (operand.kind != Kind::Register) {
     const bool is_pair = operand.type == Type::B128;
-    results.insert(results.end(), is_pair ? 2 : 1,
-                   {Operand::Kind::Absent, is_pair ? Type::B64 : operand.type});
+    results.insert(results.end(), is_pair ? 2 : 1, absent(is_pair ? Type::B64 : operand.type));
     return;
   }
   const std::span<const Operand> parts = parts_of(operand.index);
@@ -214,16 +211,14 @@ void Scope::write(const ptx::Operand& operand, std::vector<Operand>& results) {
     widenings_.emplace_back(parts[0], results.back().as(has_sign ? Type::S32 : Type::U32));
   }
   if (parts.size() == 2) {
-    widenings_.emplace_back(parts[1],
-                            has_sign ? parts[0].as(Type::S64) : Operand::constant(0, Type::U32));
+    widenings_.emplace_back(parts[1], has_sign ? parts[0].as(Type::S64) : word(0));
   }
 }
 
 void Scope::finish_writes() {
   for (const auto& [wide, narrow] : widenings_) {
     if (narrow.type == Type::S64) {  // the high half of a 128-bit register
-      builder_.emit(Op::Shr, Type::S64, {wide.as(Type::S64)},
-                    {narrow, Operand::constant(63, Type::U32)});
+      builder_.emit(Op::Shr, Type::S64, {wide.as(Type::S64)}, {narrow, word(63)});
     } else {
       builder_.emit(Op::CvtInt, Type::U64, {wide.as(Type::U64)}, {narrow}).types[1] = narrow.type;
     }

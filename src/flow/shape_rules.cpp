@@ -221,7 +221,7 @@ unsigned widened_sources(const Instruction& instruction) {
 bool assumes_no_sign(const Instruction& instruction, std::span<const Shape> sources,
                      const ShapeContext& context) {
   const unsigned bits = ptx::bits_of(instruction.type());
-  const bool divides = instruction.op == Op::Div || instruction.op == Op::Rem;
+  const bool divides = is_division(instruction);
   if (!context.may_test || (!divides && instruction.op != Op::Shr) ||
       !may_keep_stride(instruction) || !is_signed(instruction.type()) || sources[0].stride == 0 ||
       sources[0].magnitude < bits || !sources[1].is_uniform()) {

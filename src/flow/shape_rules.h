@@ -33,6 +33,10 @@ unsigned widened_sources(const Instruction& instruction);
 bool assumes_no_sign(const Instruction& instruction, std::span<const Shape> sources,
                      const ShapeContext& context);
 
+inline bool is_division(const Instruction& instruction) {
+  return instruction.op == Op::Div || instruction.op == Op::Rem;
+}
+
 // Whether a stride can pass through the instruction.
 bool may_keep_stride(const Instruction& instruction);
 

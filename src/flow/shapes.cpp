@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "flow/dependence.h"
+#include "flow/id_lists.h"
 #include "flow/limits.h"
 
 namespace softwarp::flow {
@@ -20,13 +21,6 @@ std::vector<bool> find_address_parts(const Graph& graph) {
   }
   mark_sources(graph, may_keep_stride, parts);
   return parts;
-}
-
-std::vector<BlockId> with(std::vector<BlockId> blocks, std::span<const BlockId> more) {
-  blocks.insert(blocks.end(), more.begin(), more.end());
-  std::ranges::sort(blocks);
-  blocks.erase(std::unique(blocks.begin(), blocks.end()), blocks.end());
-  return blocks;
 }
 
 }  // namespace
@@ -118,9 +112,9 @@ void Shapes::leave(BlockId id) {
   if (last.op == Op::Wait) return;
 
   // Lanes may have gone to any successor from the one that runs next onwards.
-  const std::vector<BlockId> targets = with({}, block.successors);
+  const std::vector<BlockId> targets = sorted_set(block.successors);
   for (size_t i = 0; i < targets.size(); ++i) {
-    reach(with(waiting, std::span(targets).subspan(i, diverges(block) ? targets.size() - i : 1)));
+    reach(united(waiting, std::span(targets).subspan(i, diverges(block) ? targets.size() - i : 1)));
   }
 }
 
@@ -130,7 +124,7 @@ void Shapes::reach(std::vector<BlockId> pending) {
   if (pending.size() < 2) return;
   std::vector<BlockId>& waiting = waiting_[pending[0]];
   const size_t before = waiting.size();
-  waiting = with(std::move(waiting), std::span(pending).subspan(1));
+  waiting = united(waiting, std::span(pending).subspan(1));
   changed_ |= waiting.size() != before;
   waiting_total_ += waiting.size() - before;
   if (waiting_total_ > kMaxWaitingPairs) throw LimitExceeded("too many divergent paths");

@@ -80,7 +80,7 @@ class Surveyor {
     std::vector<u32> dynamic;
     for (const u32 index : shared_) {
       const ptx::Variable& variable = module_.variables[index];
-      if (variable.size == 0 || variable.linkage == ptx::Linkage::Extern) {
+      if (is_dynamic(variable)) {
         dynamic.push_back(index);
         dynamic_alignment =
             std::max<u64>({dynamic_alignment, variable.alignment, kDynamicSharedAlignment});
@@ -175,6 +175,11 @@ class Surveyor {
 };
 
 }  // namespace
+
+bool is_dynamic(const ptx::Variable& variable) {
+  return variable.space == Space::Shared &&
+         (variable.size == 0 || variable.linkage == ptx::Linkage::Extern);
+}
 
 Survey survey_kernel(const ptx::Module& module, const ptx::Function& kernel) {
   return Surveyor(module).run(kernel);

@@ -31,6 +31,9 @@ struct Survey {
   bool needs_stack() const { return moves_stack_pointer || calls.routines.size() > 1; }
 };
 
+// Whether it names the shared memory whose size a launch gives.
+bool is_dynamic(const ptx::Variable& variable);
+
 Survey survey_kernel(const ptx::Module& module, const ptx::Function& kernel);
 
 }  // namespace softwarp::flow

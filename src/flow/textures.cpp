@@ -27,7 +27,7 @@ bool uses_texture(Op op) {
 
 void emit_texture_access(Builder& builder, Scope& scope, const ptx::Instruction& source) {
   Instruction access{source.op, {}, {}, source.types, source.modifiers};
-  access.sources.resize(kDepthSource + 1, {Operand::Kind::Absent, Type::U32});
+  access.sources.resize(kDepthSource + 1, absent(Type::U32));
   const auto place = [&](unsigned first, Operands scalars) {
     for (const ptx::Operand& scalar : scalars) access.sources[first++] = scope.read(scalar);
   };

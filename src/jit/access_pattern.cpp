@@ -53,14 +53,6 @@ Pattern pattern_of(const Plan& plan, const flow::Instruction& instruction) {
   return pattern == Pattern::Scattered && !has_loops ? Pattern::Other : pattern;
 }
 
-unsigned element_count(const flow::Instruction& access) {
-  return access.op == Op::Ld ? access.results.size() : access.sources.size() - 1;
-}
-
-u32 lane_bytes(const flow::Instruction& access) {
-  return element_count(access) * ptx::bytes_of(access.type());
-}
-
 bool cannot_fault(const Plan& plan, const flow::Instruction& access, u64 highest) {
   const u64 window_bytes = access.space == Space::Shared  ? isa::kSharedWindowBytes
                            : access.space == Space::Local ? plan.program().local_stride

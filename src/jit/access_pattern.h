@@ -1,6 +1,7 @@
 // How an instruction's lanes lie in memory, which decides the code for it.
 #pragma once
 
+#include "flow/access_size.h"
 #include "jit/plan.h"
 
 namespace softwarp::jit {
@@ -15,10 +16,6 @@ enum class Pattern : u8 {
 };
 
 Pattern pattern_of(const Plan& plan, const flow::Instruction& instruction);
-
-// What each lane reads or writes.
-unsigned element_count(const flow::Instruction& access);
-u32 lane_bytes(const flow::Instruction& access);
 
 // Whether addresses from 0 to `highest` are in memory that is always there.
 bool cannot_fault(const Plan& plan, const flow::Instruction& access, u64 highest);

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 
+#include "flow/id_lists.h"
 #include "jit/computation.h"
 #include "jit/lane_loop.h"
 #include "jit/stretches.h"
@@ -17,12 +18,6 @@ namespace {
 
 using flow::BlockId;
 using Blocks = std::span<const BlockId>;
-
-std::vector<BlockId> with(Blocks blocks, BlockId block) {
-  std::vector<BlockId> all;
-  std::ranges::set_union(blocks, std::array{block}, std::back_inserter(all));
-  return all;
-}
 
 class ControlFlow {
  public:
@@ -87,9 +82,7 @@ class ControlFlow {
       ir_.CreateStore(ir_.getInt32(0), pending(block));
       std::ranges::copy(plan_.program().liveness.at_start(block), std::back_inserter(registers));
     }
-    std::ranges::sort(registers);
-    registers.erase(std::unique(registers.begin(), registers.end()), registers.end());
-    for (const flow::RegisterId id : registers) emitter_.forget(id);
+    for (const flow::RegisterId id : flow::sorted_set(std::move(registers))) emitter_.forget(id);
   }
 
   void emit_resumption(u32 index) {
@@ -274,7 +267,8 @@ class ControlFlow {
         ir_.CreateIsNotNull(first),
         [&] {
           leave_at(later, ir_.CreateXor(active, first));
-          go_to(earlier, first, later == exit_ ? waiting : Blocks(with(waiting, later)));
+          go_to(earlier, first,
+                later == exit_ ? waiting : Blocks(flow::united(waiting, {&later, 1})));
         },
         [&] { go_to(later, active, waiting); });
   }

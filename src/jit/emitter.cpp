@@ -142,47 +142,55 @@ llvm::Type* Emitter::element_type(ptx::Type type) {
   return type == ptx::Type::F64 ? ir.getDoubleTy() : ir.getIntNTy(ptx::bits_of(type));
 }
 
+llvm::Type* Emitter::cell_type(Storage storage) {
+  return ir.getIntNTy(storage == Storage::Long ? 64 : 32);
+}
+
 llvm::Type* Emitter::register_type(flow::RegisterId id) {
   const Storage storage = plan_.graph().registers[id];
   const Shape shape = shapes().of(id);
   if (storage == Storage::Predicate) return ir.getIntNTy(shape.is_uniform() ? 1 : kWarpSize);
-  return type_for(ir.getIntNTy(storage == Storage::Long ? 64 : 32), shape.runs);
+  return type_for(cell_type(storage), shape.runs);
 }
 
-Value* Emitter::home_of(flow::RegisterId id) {
-  if (plan_.is_resident(id)) return saved(plan_.register_offset(id));
+Value* Emitter::variable_of(flow::RegisterId id) {
   if (variables_[id] == nullptr) variables_[id] = add_variable(register_type(id));
   return variables_[id];
 }
 
+// A register's home is the warp's saved state if it is resident, and otherwise a variable.
 Value* Emitter::load_home(flow::RegisterId id) {
-  return plan_.is_resident(id) ? load_saved(id) : ir.CreateLoad(register_type(id), home_of(id));
+  return plan_.is_resident(id) ? load_saved(id) : ir.CreateLoad(register_type(id), variable_of(id));
+}
+
+void Emitter::store_home(flow::RegisterId id, Value* value) {
+  if (plan_.is_resident(id)) return store_saved(id, value);
+  ir.CreateStore(value, variable_of(id));
+}
+
+llvm::Align Emitter::saved_alignment(flow::RegisterId id) const {
+  return llvm::commonAlignment(llvm::Align(isa::kRegisterAlignment), plan_.register_offset(id));
 }
 
 Value* Emitter::load_saved(flow::RegisterId id) {
   llvm::Type* type = register_type(id);
   llvm::Type* stored = type->isIntegerTy(1) ? ir.getInt32Ty() : type;
-  const llvm::Align alignment =
-      llvm::commonAlignment(llvm::Align(isa::kRegisterAlignment), plan_.register_offset(id));
-  return ir.CreateTrunc(ir.CreateAlignedLoad(stored, saved(plan_.register_offset(id)), alignment),
-                        type);
+  Value* address = saved(plan_.register_offset(id));
+  return ir.CreateTrunc(ir.CreateAlignedLoad(stored, address, saved_alignment(id)), type);
 }
 
-void Emitter::store_as_saved(flow::RegisterId id, Value* value, Value* address) {
+void Emitter::store_saved(flow::RegisterId id, Value* value) {
+  Value* address = saved(plan_.register_offset(id));
   if (value->getType()->isIntegerTy(1)) value = ir.CreateZExt(value, ir.getInt32Ty());
-  ir.CreateAlignedStore(
-      value, address,
-      llvm::commonAlignment(llvm::Align(isa::kRegisterAlignment), plan_.register_offset(id)));
+  ir.CreateAlignedStore(value, address, saved_alignment(id));
 }
 
 void Emitter::save_register(flow::RegisterId id) {
-  if (plan_.is_resident(id)) return;
-  store_as_saved(id, outlives_block_[id] ? load_home(id) : values_.at(id),
-                 saved(plan_.register_offset(id)));
+  if (!plan_.is_resident(id)) store_saved(id, outlives_block_[id] ? load_home(id) : values_.at(id));
 }
 
 void Emitter::restore_register(flow::RegisterId id) {
-  if (!plan_.is_resident(id)) ir.CreateStore(load_saved(id), home_of(id));
+  if (!plan_.is_resident(id)) store_home(id, load_saved(id));
 }
 
 // Code that only some paths run must not leave its loads for others to use.
@@ -215,7 +223,7 @@ Value* Emitter::cells(const Operand& operand, unsigned runs) {
     return resample(operand.is_register() ? value_of(operand.id) : ir.getInt1(operand.bits != 0),
                     shape, runs);
   }
-  llvm::Type* type = type_for(ir.getIntNTy(storage == Storage::Long ? 64 : 32), shape.runs);
+  llvm::Type* type = type_for(cell_type(storage), shape.runs);
   return resample(
       shape.known == 64 ? llvm::ConstantInt::get(type, shape.low) : value_of(operand.id), shape,
       runs);
@@ -228,7 +236,7 @@ Value* Emitter::read(const Operand& operand, unsigned runs) {
 Value* Emitter::to_cells(const Operand& operand, Value* value) {
   const Storage storage = flow::storage_of(operand.type);
   if (storage == Storage::Predicate) return value;
-  llvm::Type* type = type_for(ir.getIntNTy(storage == Storage::Long ? 64 : 32), runs_of(value));
+  llvm::Type* type = type_for(cell_type(storage), runs_of(value));
   return is_signed(operand.type) ? ir.CreateSExtOrBitCast(value, type)
                                  : ir.CreateZExtOrBitCast(value, type);
 }
@@ -275,14 +283,6 @@ void Emitter::blend_writes() {
       applies(Pass::SkipBlends) ? is_full() : ir.getFalse(), [&] { return written; }, blended);
   auto value = values.begin();
   for (const flow::RegisterId id : unblended_) store_home(id, *value++);
-}
-
-void Emitter::store_home(flow::RegisterId id, Value* value) {
-  if (plan_.is_resident(id)) {
-    store_as_saved(id, value, home_of(id));
-  } else {
-    ir.CreateStore(value, home_of(id));
-  }
 }
 
 Value* Emitter::mask_of(const Operand& predicate) {
@@ -357,6 +357,12 @@ void Emitter::mark_access(Value* bases, const Shape& address) {
   marked_address_ = bases;
 }
 
+void Emitter::mark_lane_loop(std::span<const Site> sites) {
+  if (marked_address_ == nullptr) mark(active_, offsetof(isa::BlockState, access.lanes));
+  mark(ir.getInt32(object_.sites.size()), offsetof(isa::BlockState, access.compiled_site));
+  object_.sites.insert(object_.sites.end(), sites.begin(), sites.end());
+}
+
 bool Emitter::wants_prefetch() {
   constexpr i64 kNearbyBytes = 32;
   const Instruction& access = plan_.graph().at(position_);
@@ -372,12 +378,6 @@ bool Emitter::wants_prefetch() {
 Value* Emitter::take_stream() {
   if (object_.streams == Round::kMostStreams) return nullptr;
   return round_field(offsetof(Round, streams) + object_.streams++ * sizeof(Stream));
-}
-
-void Emitter::mark_lane_loop(std::span<const Site> sites) {
-  if (marked_address_ == nullptr) mark(active_, offsetof(isa::BlockState, access.lanes));
-  mark(ir.getInt32(object_.sites.size()), offsetof(isa::BlockState, access.compiled_site));
-  object_.sites.insert(object_.sites.end(), sites.begin(), sites.end());
 }
 
 }  // namespace softwarp::jit

@@ -67,6 +67,7 @@ class Emitter {
   // `element` for one run, else a vector of it.
   static llvm::Type* type_for(llvm::Type* element, unsigned runs);
   llvm::Type* element_type(ptx::Type type);
+  llvm::Type* cell_type(flow::Storage storage);  // a predicate is a word in memory
 
   // The operand in the first lane of each of `runs` runs: as its storage, or as its type.
   Value* cells(const Operand& operand, unsigned runs);
@@ -124,11 +125,12 @@ class Emitter {
  private:
   void mark(Value* value, size_t offset);
   llvm::Type* register_type(flow::RegisterId id);
-  Value* home_of(flow::RegisterId id);
+  llvm::Align saved_alignment(flow::RegisterId id) const;
+  Value* variable_of(flow::RegisterId id);
   Value* load_home(flow::RegisterId id);
   void store_home(flow::RegisterId id, Value* value);
   Value* load_saved(flow::RegisterId id);
-  void store_as_saved(flow::RegisterId id, Value* value, Value* address);
+  void store_saved(flow::RegisterId id, Value* value);
   Value* value_of(flow::RegisterId id);
   Value* handler_result(const Instruction& instruction, const Operand& result, Value* address,
                         const Shape& shape);

@@ -3,8 +3,6 @@
 
 namespace softwarp::jit {
 
-using flow::Storage;
-
 Values Emitter::call_handler(const Instruction& instruction, const Shape& shape) {
   u32 bytes = 0;
   const isa::Operation operation = decode_call(decoder_, instruction, bytes);
@@ -50,7 +48,7 @@ Values Emitter::call_handler(const Instruction& instruction, const Shape& shape)
 // A pure instruction's handler has filled every lane, and any other's the active ones.
 Value* Emitter::handler_result(const Instruction& instruction, const Operand& result,
                                Value* address, const Shape& shape) {
-  llvm::Type* cell = ir.getIntNTy(flow::storage_of(result.type) == Storage::Long ? 64 : 32);
+  llvm::Type* cell = cell_type(flow::storage_of(result.type));
   Value* value = nullptr;
   if (shape.runs == 1 && !instruction.is(ptx::kPure)) {
     Value* lane = ir.CreateBinaryIntrinsic(llvm::Intrinsic::cttz, active_, ir.getTrue());

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "flow/dump.h"
+#include "flow/id_lists.h"
 #include "flow/limits.h"
 #include "isa/operation.h"
 
@@ -112,9 +113,7 @@ std::span<const flow::BlockId> Plan::waiting(const Stop& stop) const {
 std::vector<flow::RegisterId> Plan::needed_registers(const Stop& stop) const {
   std::vector<flow::RegisterId> needed = program_.liveness.at(graph(), stop.position);
   for (const flow::BlockId block : waiting(stop)) {
-    std::vector<flow::RegisterId> merged;
-    std::ranges::set_union(needed, program_.liveness.at_start(block), std::back_inserter(merged));
-    needed = std::move(merged);
+    needed = flow::united(needed, program_.liveness.at_start(block));
   }
   return needed;
 }

@@ -22,8 +22,8 @@ constexpr int kWorthOfAccess = 3;
 constexpr u32 kLongestStretch = 400;
 
 bool is_cheap_for_one_lane(const Instruction& instruction) {
-  return flow::may_keep_stride(instruction) && instruction.op != Op::Div &&
-         instruction.op != Op::Rem && instruction.op != Op::Selp;
+  return flow::may_keep_stride(instruction) && !flow::is_division(instruction) &&
+         instruction.op != Op::Selp;
 }
 
 bool is_ordered(const Instruction& access) {

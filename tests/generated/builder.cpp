@@ -29,6 +29,10 @@ unsigned bits_of(Kind kind) { return info(kind).bits; }
 
 Value constant(i64 value) { return {std::to_string(value)}; }
 
+Value op32(Builder& b, const std::string& spelling, const Value& left, i64 right) {
+  return b.compute(Kind::B32, spelling, {left, constant(right)});
+}
+
 Value varying(Value value) {
   value.shape = Shape::Varying;
   value.is_same_in_block = false;

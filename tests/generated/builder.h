@@ -122,6 +122,8 @@ class Builder {
 };
 
 Value constant(i64 value);
+// Emits a 32-bit operation with a constant.
+Value op32(Builder& b, const std::string& spelling, const Value& left, i64 right);
 
 // The same value, of which nothing is known any longer.
 Value varying(Value value);

@@ -7,10 +7,6 @@
 namespace softwarp::test {
 namespace {
 
-Value op32(Builder& b, const std::string& spelling, const Value& left, i64 right) {
-  return b.compute(Kind::B32, spelling, {left, constant(right)});
-}
-
 Value input_address(Builder& b, const Value& index, unsigned size) {
   const Value bytes = b.compute(Kind::B64, "mul.wide.s32", {index, constant(size)});
   return b.compute(Kind::B64, "add.s64", {b.in, bytes});

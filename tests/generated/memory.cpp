@@ -67,10 +67,6 @@ void store(Builder& b, const std::string& opcode, Access access, const Value& ad
   b.emit(opcode + suffix(access, 'u'), {address, vector_of(elements)});
 }
 
-Value op32(Builder& b, const std::string& spelling, const Value& left, i64 right) {
-  return b.compute(Kind::B32, spelling, {left, constant(right)});
-}
-
 // base + index * size, in one of the ways that compilers write it.
 Value element_address(Builder& b, const Value& base, const Value& index, unsigned size, char sign) {
   const Value scale = constant(size);
