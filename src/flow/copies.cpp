@@ -1,6 +1,6 @@
-// `cp.async` and `cp.async.bulk` (manual 9.7.9.25). A copy may finish as early as it likes, so each
-// is made at once, and the instructions that wait for copies have nothing to do.
-#include "flow/expand.h"
+#include "flow/copies.h"
+
+#include "flow/rewrite.h"
 
 namespace softwarp::flow {
 namespace {
@@ -54,7 +54,7 @@ void emit_bulk_copy(Builder& builder, Scope& scope, const ptx::Instruction& copy
                                  Op::MbarrierTransact, Type::B64);
   signal.sources.push_back(size);
   signal.modifiers.add(Mod::CompleteTx);
-  emit_expanded(builder, std::move(signal));
+  emit_rewritten(builder, std::move(signal));
 }
 
 }  // namespace

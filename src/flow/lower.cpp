@@ -3,7 +3,7 @@
 #include <map>
 
 #include "flow/calls.h"
-#include "flow/expand.h"
+#include "flow/copies.h"
 #include "flow/rewrite.h"
 #include "flow/scope.h"
 #include "flow/textures.h"
