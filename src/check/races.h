@@ -2,10 +2,10 @@
 //
 // An access replaces those that happen before it. Of others like it, the two that are furthest
 // apart stay: whatever comes later is then unordered with one of them if it is with any, as long
-// as only barriers order them. Forgetting an access can hide
-// a race, but never invents one.
+// as only barriers order them. Forgetting an access can hide a race, but never invents one.
 #pragma once
 
+#include <cstring>
 #include <span>
 
 #include "check/history_pages.h"
@@ -117,6 +117,7 @@ class Races {
     bool repeats = false;
   };
 
+  // The general way, which races.cpp has. race_shortcuts.cpp comes to it for what is unusual.
   void add_words(u32 thread, u64 address, u32 bytes, const Element* element);
   GlobalCell& global_cell(u64 word);
   SharedCell* shared_cell(u64 word);
@@ -160,5 +161,29 @@ class Races {
   u64 record_ = 0;  // with no thread or bytes
   std::vector<Race> found_;
 };
+
+inline void Races::Element::store() const {
+  if (!may_store) return;
+  void* place = reinterpret_cast<void*>(address);
+  bytes == sizeof(u32)   ? std::memcpy(place, &value, sizeof(u32))
+  : bytes == sizeof(u64) ? std::memcpy(place, &value, sizeof(u64))
+  : bytes == sizeof(u16) ? std::memcpy(place, &value, sizeof(u16))
+                         : std::memcpy(place, &value, sizeof(u8));
+}
+
+inline GlobalCell& Races::global_cell(u64 word) {
+  const u64 number = word >> HistoryPage::kAddressBits;
+  auto& [recent, page] = recent_pages_[number % recent_pages_.size()];
+  if (recent != number) {
+    recent = number;
+    page = &pages_.page_of(word);
+  }
+  return page->cells[(word & low_bits(HistoryPage::kAddressBits)) / kWordBytes];
+}
+
+inline Races::SharedCell* Races::shared_cell(u64 word) {
+  const u64 index = (word - shared_start_) / kWordBytes;
+  return index < shared_.size() ? &shared_[index] : nullptr;
+}
 
 }  // namespace softwarp::check
