@@ -13,7 +13,7 @@
 namespace softwarp::device {
 namespace {
 
-// Launches of further kinds share code that assumes nothing about divisors, and then none at all.
+// Further launches share code that assumes nothing about divisors, and then nothing at all.
 constexpr size_t kMostVariantsWithDivisors = 4;
 constexpr size_t kMostVariants = 8;
 
@@ -30,13 +30,21 @@ constexpr double kFetchShare = 0.02;
 }  // namespace
 
 struct Engines::Code {
+  enum class Effort : u8 { None, Fetch, Compile };
+
+  // True for the one worker that is to make this effort, while the others go on.
+  bool claim(Effort effort) {
+    Effort before = claimed;
+    return before < effort && claimed.compare_exchange_strong(before, effort);
+  }
+
+  const jit::CompiledKernel* ready() const { return is_settled ? kernel.get() : nullptr; }
+
   flow::Assumptions assumptions;
-  std::once_flag compiled;
-  std::atomic<bool> is_fetched = false;
-  std::atomic<bool> is_claimed = false;
+  std::atomic<Effort> claimed = Effort::None;
   std::mutex installing;
-  std::unique_ptr<jit::CompiledKernel> kernel;
-  std::atomic<const jit::CompiledKernel*> ready = nullptr;
+  std::unique_ptr<jit::CompiledKernel> kernel;  // stays null if it is too large to compile
+  std::atomic<bool> is_settled = false;         // `kernel` changes no more
 };
 
 struct Engines::Variant {
@@ -83,13 +91,13 @@ Engines::Variant& Engines::variant_for(const flow::Assumptions& assumptions) {
 const jit::CompiledKernel* Engines::choose(Variant& variant) {
   if (options_.engine == Engine::Changing) return nullptr;
   if (options_.engine == Engine::Jit) compile(variant.plain);
-  const jit::CompiledKernel* plain = variant.plain.ready.load(std::memory_order_acquire);
-  return plain != nullptr ? plain : variant.enterable.ready.load(std::memory_order_acquire);
+  const jit::CompiledKernel* plain = variant.plain.ready();
+  return plain != nullptr ? plain : variant.enterable.ready();
 }
 
 void Engines::account(Variant& variant, u64 spent_nanoseconds, double remaining_nanoseconds) {
-  if (options_.engine != Engine::Auto || variant.enterable.is_claimed ||
-      variant.enterable.ready != nullptr) {
+  if (options_.engine != Engine::Auto || variant.enterable.claimed == Code::Effort::Compile ||
+      variant.enterable.is_settled) {
     return;
   }
   const u64 spent = variant.interpreted_nanoseconds += spent_nanoseconds;
@@ -100,24 +108,24 @@ const jit::CompiledKernel* Engines::choose_within_block(Variant& variant, u64 sp
   if (options_.engine == Engine::Changing) compile(variant.enterable);
   if (options_.engine == Engine::Auto)
     advance(variant.enterable, static_cast<double>(spent_nanoseconds));
-  return variant.enterable.ready.load(std::memory_order_acquire);
+  return variant.enterable.ready();
 }
 
 void Engines::advance(Code& code, double nanoseconds_at_stake) {
   if (nanoseconds_at_stake > compile_estimate_) {
-    if (!code.is_claimed.exchange(true)) compile(code);
+    if (code.claim(Code::Effort::Compile)) compile(code);
   } else if (nanoseconds_at_stake > kFetchShare * compile_estimate_ && options_.cache) {
-    if (!code.is_fetched.exchange(true)) install(code, false);
+    if (code.claim(Code::Effort::Fetch)) install(code, false);
   }
 }
 
 void Engines::compile(Code& code) {
-  std::call_once(code.compiled, [&] { install(code, true); });
+  if (!code.is_settled) install(code, true);
 }
 
 void Engines::install(Code& code, bool may_compile) {
   const std::lock_guard lock(code.installing);
-  if (code.kernel) return;
+  if (code.is_settled) return;
   const u64 start = now_nanoseconds();
   const bool uses_cache = options_.cache && options_.tuning.dumped == 0;
   const std::optional<CodeCache> cache = uses_cache ? CodeCache::of_user() : std::nullopt;
@@ -134,12 +142,13 @@ void Engines::install(Code& code, bool may_compile) {
     code.kernel =
         std::make_unique<jit::CompiledKernel>(std::move(plan), std::move(*object), options_.simd);
   } catch (const flow::LimitExceeded&) {
-    return;  // the interpreter runs it, as the statistics show
+    code.is_settled = true;  // the interpreter runs it, as the statistics show
+    return;
   }
   if (options_.perf_map) {
     add_to_perf_map(code.kernel->machine_code(), ptx::demangle(std::string(program_.name)));
   }
-  code.ready.store(code.kernel.get(), std::memory_order_release);
+  code.is_settled = true;
   statistics_.compile_nanoseconds += now_nanoseconds() - start;
 }
 
