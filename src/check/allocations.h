@@ -50,7 +50,7 @@ class Allocations {
  public:
   void add(AllocationPtr allocation);
 
-  // Both do nothing unless a live allocation starts at `address`.
+  // Both do nothing unless an allocation starts at `address`. Only its first free counts.
   void free(u64 address, u64 from_launch, Trace trace);
   void set_trace(u64 address, Trace Allocation::* field, Trace trace);
 

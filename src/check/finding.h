@@ -63,7 +63,7 @@ struct Deed {
 };
 
 struct MemoryFacts {
-  std::string description;  // "device memory at 0x7f0000000000", "shared 'tile'"
+  std::string description;  // "the device memory at 0x7f00", "the shared variable 'tile'"
   u64 size = 0;
   i64 offset = 0;
   Frames allocated_by;

@@ -12,7 +12,7 @@ struct Suppression {
   Kind kind = Kind::OutOfBounds;
   std::string kernel;    // without its result and parameters
   std::string file;      // the whole path, or its end after any slash
-  std::string function;  // on the host
+  std::string function;  // at that place
   u32 line = 0;
   std::string reason;
 

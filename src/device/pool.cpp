@@ -94,8 +94,8 @@ std::optional<Pool::Entry> Pool::reuse(u64 size, u64 stream) {
 
 Pool::Entry Pool::grow(u64 size) {
   const bool reuses = memory_.checker() == nullptr;
-  release(reuses ? release_threshold.load() : 0,
-          0);  // the program may never make a call that would
+  // The program may never make a call that releases them.
+  release(reuses ? release_threshold.load() : 0, 0);
   if (!reuses && usage_.reserved.current - usage_.used.current > kMostBytesAwaitingFree &&
       !idle_.empty()) {
     throw Error(Failure::OutOfMemory, "too much memory is waiting to be freed");
