@@ -172,7 +172,7 @@ void BlockRunner::run_rounds() {
           return;
       }
     }
-    if (has_paused && observer_ != nullptr) observer_->take_stock();
+    if (has_paused && observer_ != nullptr && !launch_->is_cancelled()) observer_->take_stock();
     polling_rounds += has_polled ? 1 : 0;
   }
 }

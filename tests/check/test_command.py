@@ -160,6 +160,12 @@ def test_a_launch_that_faults_is_counted_in_full_and_has_no_caller(softwarp, tmp
     assert {len(finding["launched_by"]) for finding in report["findings"]} == {0}
 
 
+def test_a_spin_counts_once(softwarp, tmp_path):
+    (tmp_path / "k.ptx").write_text(RACY_PTX.replace("ret;", "again: bra again;"))
+    launch = ("launch", "k.ptx", "racy", "--grid", "1", "--block", "1", "zeros:u32:1")
+    assert "what they wait for (once)" in softwarp(*launch, "--check", status=1).stderr
+
+
 def test_a_shuffle_is_reproducible_and_changes_each_order(softwarp, cases):
     def tickets(*options):
         return [
