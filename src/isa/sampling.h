@@ -11,6 +11,8 @@ namespace softwarp::isa {
 
 using Channels = std::array<Lanes<u32>, 4>;
 
+inline constexpr std::array<u32, 4> kZeroTexel{};
+
 // What is known of a fetch when it is decoded. It is the operation's setting.
 struct FetchPlan {
   ptx::Geometry geometry;
@@ -143,8 +145,6 @@ class Sampling {
   }
 
  private:
-  static constexpr std::array<u32, 4> kZeroTexel{};
-
   void project_on_faces() {
     for (unsigned lane = 0; lane < kWarpSize; ++lane) {
       const Direction direction = direction_at(step_, flow::kCoordinateSources, lane);

@@ -1,6 +1,7 @@
 // Fetches from a texture's base level (manual 9.7.10.3 and 9.7.10.4).
 #include "isa/fetch.h"
 #include "isa/halves.h"
+#include "isa/quick_fetch.h"
 
 namespace softwarp::isa {
 namespace {
@@ -46,12 +47,16 @@ void narrow_channels(Type type, unsigned wanted, Channels& channels) {
 }
 
 HANDLER(Tex) {
-  const auto body = [](const Step& step) {
+  const auto general = [](const Step& step) {
     run_fetch(step, [&](const Texture& texture, Mask lanes, Channels& results) {
       Sampling(step, texture).sample(0, lanes, nullptr, results);
     });
   };
-  return warpwise(body).with_setting(plan_fetch(instruction));
+  const auto by_index = [](const Step& step) {
+    if (!fetch_words(step)) decltype(general){}(step);
+  };
+  return (may_fetch_words(instruction) ? warpwise(by_index) : warpwise(general))
+      .with_setting(plan_fetch(instruction));
 }
 
 HANDLER(Tld4) {
