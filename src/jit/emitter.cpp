@@ -375,6 +375,16 @@ bool Emitter::wants_prefetch() {
   return true;
 }
 
+void Emitter::prefetch(Value* start, i64 bytes) {
+  constexpr u32 kCacheLineBytes = 64;
+  constexpr u32 kSecondLevelCache = 2;  // as LLVM numbers them
+  for (i64 line = 0; line < bytes; line += kCacheLineBytes) {
+    ir.CreateIntrinsic(llvm::Intrinsic::prefetch, {ir.getPtrTy()},
+                       {ir.CreatePtrAdd(start, ir.getInt64(line)), ir.getInt32(0),
+                        ir.getInt32(kSecondLevelCache), ir.getInt32(1)});
+  }
+}
+
 Value* Emitter::take_stream() {
   if (object_.streams == Round::kMostStreams) return nullptr;
   return round_field(offsetof(Round, streams) + object_.streams++ * sizeof(Stream));

@@ -114,6 +114,7 @@ class Emitter {
 
   // Whether the current access should prefetch, since no earlier one nearby did.
   bool wants_prefetch();
+  void prefetch(Value* start, i64 bytes);
 
   // A Stream for it, or null if there are no more.
   Value* take_stream();

@@ -183,7 +183,32 @@ Value* LaneLoop::pointer_for(const Instruction& access, Value* address) {
   });
 }
 
+// A walk's step is too long for the CPU's own prefetching. Its lanes are mostly side by side,
+// though that cannot be proved, and the step is how far the first of them has come since the last
+// time.
+void LaneLoop::prefetch_walk(const Instruction& load) {
+  constexpr u64 kStepsAhead = 4;
+  const Operand& address = load.sources[0];
+  if (flow::is_window(load.space) || !address.is_register() || written_.contains(address.id) ||
+      !emitter_.plan().advances(address.id) || !emitter_.wants_prefetch()) {
+    return;
+  }
+  llvm::AllocaInst* last = emitter_.add_variable(ir_.getInt64Ty());
+  llvm::IRBuilder<>(last->getParent(), std::next(last->getIterator()))
+      .CreateStore(ir_.getInt64(0), last);
+  Value* first_lane =
+      ir_.CreateBinaryIntrinsic(llvm::Intrinsic::cttz, emitter_.active(), ir_.getTrue());
+  Value* place = ir_.CreateExtractElement(emitter_.cells(address, kWarpSize), first_lane);
+  Value* step = ir_.CreateSub(place, ir_.CreateLoad(ir_.getInt64Ty(), last));
+  ir_.CreateStore(place, last);
+  Value* ahead = ir_.CreateAdd(place, ir_.CreateMul(step, ir_.getInt64(kStepsAhead)));
+  emitter_.prefetch(
+      ir_.CreatePtrAdd(ir_.CreateIntToPtr(ahead, ir_.getPtrTy()), ir_.getInt64(load.offset)),
+      kWarpSize * lane_bytes(load));
+}
+
 void LaneLoop::add_access(const Instruction& access) {
+  if (access.op == Op::Ld && use_ == Use::Usual) prefetch_walk(access);
   const bool is_recorded = may_fault(access);
   if (is_recorded) record_address(access.sources[0]);
   Values cells;

@@ -34,6 +34,7 @@ class LaneLoop {
   Value* pointer_for(const Instruction& access, Value* address);
   void record_address(const Operand& address);
   Value* slot_field(const Site& site, size_t offset, size_t bytes);
+  void prefetch_walk(const Instruction& load);
   void add_access(const Instruction& access);
   void write(const Operand& result, Written written);
   Value* collect(Value* value);

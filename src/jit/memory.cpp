@@ -13,9 +13,6 @@ namespace {
 
 using ptx::Space;
 
-constexpr u32 kCacheLineBytes = 64;
-constexpr u32 kSecondLevelCache = 2;  // as LLVM numbers them
-
 class Transfer {
  public:
   Transfer(Emitter& emitter, const Instruction& instruction)
@@ -98,11 +95,7 @@ class Transfer {
       Value* ahead = stream != nullptr
                          ? next_of_stream(stream, pointer(run), bytes)
                          : ir_.CreatePtrAdd(pointer(run), ir_.getInt64(isa::kPrefetchBytes));
-      for (i64 line = 0; line < bytes; line += kCacheLineBytes) {
-        ir_.CreateIntrinsic(llvm::Intrinsic::prefetch, {ir_.getPtrTy()},
-                            {ir_.CreatePtrAdd(ahead, ir_.getInt64(line)), ir_.getInt32(0),
-                             ir_.getInt32(kSecondLevelCache), ir_.getInt32(1)});
-      }
+      emitter_.prefetch(ahead, bytes);
     }
   }
 

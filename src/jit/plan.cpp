@@ -40,7 +40,9 @@ Plan::Plan(const flow::Program& program, const flow::Assumptions& assumptions)
       shapes_(program, assumptions),
       hoped_shapes_(program, assumptions, flow::Shapes::Certainty::Hoped),
       stops_(1),
-      resident_(program.graph.registers.size()) {
+      resident_(program.graph.registers.size()),
+      advancing_(program.graph.registers.size()) {
+  find_advancing_registers();
   for (flow::BlockId id = 0; id < graph().exit(); ++id) find_stops(id);
   if (assumptions.enters_loops) {
     const std::vector<bool> starts = program.loop_starts();
@@ -58,6 +60,21 @@ void Plan::dump_shapes() const {
   using flow::Pass;
   for (const Pass pass : {Pass::AlignedDivisors, Pass::Strides, Pass::WholeWarps}) {
     if (program_.tuning.dumps(pass)) flow::dump(pass, program_.name, describe(graph(), &shapes_));
+  }
+}
+
+void Plan::find_advancing_registers() {
+  for (const flow::Block& block : graph().blocks) {
+    for (const flow::Instruction& add : block.code) {
+      if (add.op != ptx::Op::Add || !add.results[0].is_register()) continue;
+      for (unsigned own = 0; own < 2; ++own) {
+        if (add.sources[own].is_register() && add.sources[own].id == add.results[0].id &&
+            add.sources[1 - own].is_register() &&
+            hoped_shapes_.of(add.sources[1 - own]).is_uniform()) {
+          advancing_[add.results[0].id] = true;
+        }
+      }
+    }
   }
 }
 

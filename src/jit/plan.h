@@ -66,7 +66,12 @@ class Plan {
   // Whether widening this source keeps a stride only if a test at run time passes.
   bool tests_wrapping(const flow::Instruction& instruction, unsigned source) const;
 
+  // Whether some instruction adds a uniform step to the register itself, as in a walk down a
+  // column.
+  bool advances(flow::RegisterId id) const { return advancing_[id]; }
+
  private:
+  void find_advancing_registers();
   void find_stops(flow::BlockId block);
   void number_stops();
   void lay_out_state();
@@ -80,6 +85,7 @@ class Plan {
   std::map<Stop, u32> stop_indices_;
   std::vector<std::vector<flow::BlockId>> regions_;
   std::vector<bool> resident_;
+  std::vector<bool> advancing_;
   std::map<flow::RegisterId, u32> register_offsets_;
   std::map<flow::BlockId, u32> pending_offsets_;
   u32 last_plain_barrier_ = 0;

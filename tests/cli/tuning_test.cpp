@@ -77,6 +77,26 @@ TEST_F(Tuning, DumpsShowLinesShapesAndChoices) {
   EXPECT_THAT(sh(launch("--dump assembly --disable prefetch")).err, Not(HasSubstr("prefetch")));
 }
 
+TEST_F(Tuning, AWalkDownAColumnPrefetches) {
+  write("walk.ptx", R"(.version 8.0 .target sm_80 .address_size 64
+.entry walk(.param .u64 table, .param .u64 pitch) {
+  .reg .b64 %table, %pitch, %at, %end; .reg .b32 %i, %sum, %value; .reg .pred %more;
+  ld.param.u64 %table, [table]; ld.param.u64 %pitch, [pitch];
+  mov.u32 %i, %tid.x; xor.b32 %i, %i, 1; mov.u32 %sum, 0;
+  mad.wide.u32 %at, %i, 4, %table; mad.lo.u64 %end, %pitch, 3, %at;
+row:
+  ld.global.u32 %value, [%at];
+  add.u32 %sum, %sum, %value; add.u64 %at, %at, %pitch;
+  setp.lt.u64 %more, %at, %end; @%more bra row;
+  mad.wide.u32 %at, %i, 4, %table; st.global.u32 [%at], %sum; ret;
+})");
+  const Outcome walk =
+      sh("softwarp launch --engine jit --dump prefetch walk.ptx walk --grid 1 --block 2 "
+         "iota:u32:6:print 8");
+  EXPECT_THAT(walk.out, HasSubstr("6 9 2 3 4 5"));
+  EXPECT_THAT(walk.err, HasSubstr("prefetch of walk\n  line 8: "));
+}
+
 TEST_F(Tuning, PerfIsToldTheKernelsName) {
   const std::string map = output(
       launch("--perf-map") + " >/dev/null & wait $!; cat /tmp/perf-$!.map; rm /tmp/perf-$!.map");
