@@ -258,8 +258,9 @@ def test_a_wrong_module(solve, tmp_path, result, module_text, old, new, message)
 
 
 @pytest.fixture
-def mpirun(cmake_cache):
+def mpirun(cmake_cache, monkeypatch):
     """Open MPI's launcher for two ranks, kept to shared memory and the loopback interface."""
+    monkeypatch.setenv("ASAN_OPTIONS", "detect_leaks=0")  # Open MPI leaks
     launcher = cmake_cache.get("MPIEXEC_EXECUTABLE", "NOTFOUND")
     if launcher.endswith("NOTFOUND"):
         pytest.skip("built without MPI")
