@@ -111,10 +111,12 @@ std::string render(const Finding& finding) {
   text += fmt::format("  {}\n", describe(first));
   if (finding.memory) text += describe(*finding.memory);
   text += describe("within", first.place.calls);
-  if (!finding.kernel.empty())
-    text += fmt::format("  in kernel {}\n", printable(finding.kernel.size() > kLongestText
-                                                          ? ptx::bare_name(finding.kernel)
-                                                          : finding.kernel));
+  if (const std::string& kernel = finding.kernel; !kernel.empty()) {
+    // Numba's names have a tag of some 80 letters.
+    const bool is_unwieldy = kernel.size() > kLongestText || kernel.find("[abi:") != kernel.npos;
+    text +=
+        fmt::format("  in kernel {}\n", printable(is_unwieldy ? ptx::bare_name(kernel) : kernel));
+  }
   text += describe("launched by", finding.launched_by);
   for (const Deed& other : finding.deeds) {
     if (&other == &first) continue;

@@ -166,8 +166,11 @@ Frames Trace::frames(std::string_view kernel) const {
   static Symbols symbols;
   static const std::filesystem::path own_folder = folder_of(&symbols);
   Frames frames;
-  for (const void* address : addresses_) {
-    if (folder_of(address) == own_folder) continue;
+  const auto is_own = [](const void* address) { return folder_of(address) == own_folder; };
+  // In a program with AddressSanitizer, its wrapper of `backtrace` comes before our own frames.
+  for (const void* address :
+       std::span(std::ranges::find_if(addresses_, is_own), addresses_.end())) {
+    if (is_own(address)) continue;
     const Frame frame = symbols.find(reinterpret_cast<u64>(address) - 1);  // within the call
     if (frame.file.ends_with("/bin/softwarp")) return {};                  // `launch --check`
     if (!is_glue(frame, kernel)) frames.push_back(frame);

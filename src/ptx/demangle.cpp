@@ -50,9 +50,9 @@ std::string bare_name(std::string_view demangled) {
   std::string name;
   int depth = 0;
   for (const char letter : demangled) {
-    if (letter == '<' || letter == '(') ++depth;
+    if (letter == '<' || letter == '(' || letter == '[') ++depth;
     if (depth == 0) name += letter;
-    if ((letter == '>' || letter == ')') && depth > 0) --depth;
+    if ((letter == '>' || letter == ')' || letter == ']') && depth > 0) --depth;
   }
   if (name.ends_with(" const")) name.resize(name.rfind(' '));
   name.erase(0, name.rfind(' ') + 1);

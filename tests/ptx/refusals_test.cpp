@@ -138,6 +138,8 @@ TEST(Demangle, LeavesOtherNamesAlone) {
   EXPECT_EQ(demangle("_Z3addPKfi"), "add(float const*, int)");
   EXPECT_EQ(demangle("f"), "f");
   EXPECT_EQ(demangle("_Zbroken"), "_Zbroken");
+  EXPECT_EQ(bare_name("f(int) [clone .constprop.1]"), "f");
+  EXPECT_EQ(bare_name("m::k[abi:v1][abi:x](Array<int, 1>)"), "m::k");
 }
 
 }  // namespace
