@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -8,6 +9,11 @@ import pytest
 @pytest.fixture(scope="session")
 def build():
     return Path(os.environ["SOFTWARP_BUILD"])
+
+
+@pytest.fixture(scope="session")
+def cmake_cache(build):
+    return dict(re.findall(r"^(\w+):\w+=(.*)$", (build / "CMakeCache.txt").read_text(), re.M))
 
 
 @pytest.fixture

@@ -2,7 +2,6 @@
 
 import os
 import random
-import re
 import subprocess
 from pathlib import Path
 
@@ -81,11 +80,6 @@ def solve(run_example, tmp_path):
 @pytest.fixture
 def result(tmp_path):
     return tmp_path / "X.mtx"
-
-
-@pytest.fixture(scope="module")
-def cmake_cache(build):
-    return dict(re.findall(r"^(\w+):\w+=(.*)$", (build / "CMakeCache.txt").read_text(), re.M))
 
 
 def test_a_generated_matrix(run_example, tmp_path, result):

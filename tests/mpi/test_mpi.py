@@ -19,6 +19,7 @@ def mpirun(tmp_path):
     """Gives what the ranks wrote to standard error."""
     environment = {name: value for name, value in os.environ.items() if "SOFTWARP" not in name}
     environment["XDG_CACHE_HOME"] = str(tmp_path)
+    environment["ASAN_OPTIONS"] = "detect_leaks=0:handle_segv=0"  # for Open MPI
 
     def run(*arguments, ranks=2, launcher=SHARED_MEMORY, options=(), succeeds=True):
         program = [BUILD / "bin/softwarp", "run", *options, BUILD / "tests/mpi/mpi_ranks"]

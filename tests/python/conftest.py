@@ -17,6 +17,12 @@ def _paths(build, monkeypatch):
 
 
 @pytest.fixture
+def _driver_in_python(cmake_cache):
+    if cmake_cache.get("SOFTWARP_SANITIZE"):
+        pytest.skip("Python cannot load a library that has a sanitizer")
+
+
+@pytest.fixture
 def run(tmp_path):
     """Runs a command in the test's own folder, checks its exit status, and returns its output."""
 

@@ -4,6 +4,8 @@ import sys
 
 import pytest
 
+pytestmark = pytest.mark.usefixtures("_driver_in_python")
+
 PYTEST = (sys.executable, "-m", "pytest", "-p", "softwarp.pytest_plugin", "-rA")
 TESTS = """
 import subprocess, sys

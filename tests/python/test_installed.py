@@ -48,6 +48,7 @@ def test_it_needs_only_the_systems_c_libraries(prefix, run):
     assert outside <= {"libc", "libm", "libgcc_s", "libstdc++", "libasan", "libubsan"}
 
 
+@pytest.mark.usefixtures("_driver_in_python")
 def test_both_names_lead_to_one_driver(prefix, run):
     script = """
 import client, ctypes
