@@ -32,6 +32,7 @@ TEST_F(InspectCommand, WritesJson) {
   kernels[0].erase("live_registers");
   EXPECT_EQ(kernels[0], json::parse(R"json({
     "name": "_Z6lookupPf4Pair", "demangled": "lookup(float*, Pair)", "line": 9,
+    "source_names": ["lookup(float*, Pair)", "lookup"],
     "parameters": [{"name": "out", "type": ".u64", "offset": 0, "bytes": 8},
                    {"name": "pair", "type": ".b8[16]", "offset": 8, "bytes": 16}],
     "parameter_bytes": 24, "maxntid": [64, 2, 1], "reqntid": null,
