@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "flow/access_size.h"
 #include "isa/stored_matrix.h"
 
 namespace softwarp::interp {
@@ -56,8 +57,7 @@ void find_footprint(const isa::Step& step, u32 pointer, Footprint& footprint) {
   footprint.writes = access.is(ptx::kStores);
   footprint.is_collective = access.is(ptx::kCollective);
   find_addresses(step, footprint);
-  const u32 values = footprint.reads ? access.results.size() : access.sources.size() - 1;
-  footprint.bytes = footprint.alignment = values * ptx::bytes_of(access.type());
+  footprint.bytes = footprint.alignment = flow::lane_bytes(access);
   const unsigned lane = first_lane(step.active);
   switch (access.op) {
     case Op::LoadPart:

@@ -1,7 +1,7 @@
 // Vector accesses that other threads must never see half done, for both engines.
 #pragma once
 
-#include "flow/graph.h"
+#include "flow/access_size.h"
 
 namespace softwarp::isa {
 
@@ -9,8 +9,7 @@ namespace softwarp::isa {
 // scans rely on it: they publish a status and a value with one `.v2` store.
 inline bool is_indivisible(const flow::Instruction& access) {
   using enum ptx::Mod;
-  const size_t count = access.op == ptx::Op::Ld ? access.results.size() : access.sources.size() - 1;
-  return count > 1 && count * ptx::bytes_of(access.type()) <= 16 &&
+  return flow::element_count(access) > 1 && flow::lane_bytes(access) <= 16 &&
          !flow::is_window(access.space) &&
          access.modifiers.has_any({Volatile, Relaxed, Acquire, Release, Cg, Cv, Wt});
 }
