@@ -70,8 +70,8 @@ void find_footprint(const isa::Step& step, u32 pointer, Footprint& footprint) {
       footprint.alignment = kBulkAlignment;
       break;
     case Op::Ldmatrix:
-    case Op::Stmatrix:
-      footprint.lanes &= low_bits(8 * (footprint.reads ? values : values - 1));
+    case Op::Stmatrix:  // whose last source is the mask of members
+      footprint.lanes &= low_bits(8 * (flow::element_count(access) - (footprint.reads ? 0 : 1)));
       footprint.bytes = footprint.alignment = kTileRowBytes;
       break;
     default:
