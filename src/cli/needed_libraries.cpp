@@ -14,6 +14,7 @@ namespace {
 std::string run_ldd(const std::filesystem::path& program) {
   // In a variable, the name is never read as a command.
   setenv("program", std::filesystem::absolute(program).c_str(), 1);
+  // NOLINTNEXTLINE(bugprone-command-processor): the command is a constant
   std::FILE* pipe = popen("LC_ALL=C ldd \"$program\" 2>/dev/null", "r");
   if (pipe == nullptr) throw Trouble("cannot run ldd");
   std::string text;
